@@ -1,0 +1,32 @@
+"""Learn a molecule's potential energy surface from quantum-chemistry calculations.
+
+Energies are in eV and lengths in Å throughout.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pesmith.errors import ComputationError, DataError, Error, InputError, PesmithWarning
+
+if TYPE_CHECKING:
+    from pesmith.formats.datasets import read
+    from pesmith.molecule.dataset import Dataset
+
+__version__ = "0.1.0"
+__all__ = ["ComputationError", "DataError", "Dataset", "Error", "InputError", "PesmithWarning", "read"]
+
+# Imported on first use, so that `pesmith --help` loads no NumPy and the numerical core no ASE.
+_HOMES = {
+    "Dataset": "molecule.dataset",
+    "read": "formats.datasets",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pesmith' has no attribute {name!r}")
+    return getattr(import_module(f"pesmith.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Molecules: their data and its check, bonds, symmetry and descriptors."""

@@ -1,0 +1,90 @@
+"""Geometries of one molecule with their labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from ase.data import chemical_symbols
+from ase.formula import Formula
+from numpy.typing import ArrayLike
+
+from pesmith.arrays import Array, Indices
+from pesmith.errors import DataError
+from pesmith.records import stored
+
+
+def _shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """A read-only copy of `values`, whose shape must be `shape`; -1 stands for any length."""
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise DataError(f"The {name} are not a regular array of numbers.") from None
+    if array.ndim != len(shape) or any(n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)):
+        expected = str(shape).replace("-1", "n")
+        raise DataError(f"The {name} have shape {array.shape}; expected {expected}.")
+    array.flags.writeable = False
+    return array
+
+
+@stored("dataset")
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Dataset:
+    """n geometries of one molecule of N atoms, in one atom order. It slices like an array.
+
+    Attributes
+    ----------
+    numbers : (N,) atomic numbers.
+    positions : (n, N, 3), in Å.
+    energies : (n,), in eV, or None. NaN marks a frame that has none.
+    forces : (n, N, 3), minus the gradient, in eV/Å, or None. NaN marks a frame that has none.
+    frames : (n,) where each geometry stood in its file, counted from 0. Messages name frames by it.
+    """
+
+    numbers: Indices
+    positions: Array
+    energies: Array | None
+    forces: Array | None
+    frames: Indices
+
+    def __init__(
+        self,
+        numbers: ArrayLike,
+        positions: ArrayLike,
+        energies: ArrayLike | None = None,
+        forces: ArrayLike | None = None,
+        frames: ArrayLike | None = None,
+    ) -> None:
+        elements = _shaped("atomic numbers", numbers, (-1,))
+        if not np.isin(elements, np.arange(1, len(chemical_symbols))).all():
+            raise DataError(f"The atomic numbers {elements.tolist()} are not all those of elements.")
+        geometries = _shaped("positions", positions, (-1, len(elements), 3))
+        n = len(geometries)
+        vars(self).update(
+            numbers=elements.astype(np.intp),
+            positions=geometries,
+            energies=None if energies is None else _shaped("energies", energies, (n,)),
+            forces=None if forces is None else _shaped("forces", forces, geometries.shape),
+            frames=np.arange(n) if frames is None else _shaped("frames", frames, (n,)).astype(np.intp),
+        )
+
+    @property
+    def symbols(self) -> list[str]:
+        return [chemical_symbols[z] for z in self.numbers]
+
+    @property
+    def formula(self) -> str:
+        return Formula.from_list(self.symbols).format("hill")
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: Any) -> "Dataset":
+        """The frames at an index, a slice, a list of indices or a mask."""
+        keep = np.atleast_1d(np.arange(len(self))[index])
+        labels = (None if values is None else values[keep] for values in (self.energies, self.forces))
+        energies, forces = labels
+        return Dataset(self.numbers, self.positions[keep], energies, forces, self.frames[keep])
+
+    def __repr__(self) -> str:
+        labels = [name for name in ("energies", "forces") if getattr(self, name) is not None]
+        return f"Dataset({self.formula}, {len(self)} frames, {' and '.join(labels) or 'no labels'})"
