@@ -25,6 +25,7 @@ Coordinate = tuple[str, tuple[int, ...]]
 CHIRAL = ("dihedral", "twist_sin")  # the kinds whose sign a reflection changes
 
 _BENT = np.sin(np.radians(20))  # an angle that comes nearer than this to 0 or 180 degrees counts as straight
+_ENDS = 8  # atoms tried as the far end of each dihedral
 _TINY = 1e-24  # keeps slopes finite where an angle that was bent in the data is exactly straight
 
 
@@ -116,11 +117,12 @@ def z_matrix(numbers: Indices, positions: Array, permutations: Indices) -> list[
         coordinates.append(("angle" if bent else "cos", axis))
         # Measuring from a sibling leaves one soft torsion about each bond, and the others stiff.
         ends = sorted((a for a in placed if a not in axis), key=lambda a: (~tree[parent, a], ~tree[pivot, a]))
-        end = next((a for a in ends if clearance(parent, pivot, a) > _BENT), None)
-        if bent and end is not None:
-            coordinates.append(("dihedral", (*axis, end)))
+        off_axis = {a: max(clearance(parent, pivot, a), clearance(pivot, parent, a)) for a in ends[:_ENDS]}
+        clear = [a for a in off_axis if off_axis[a] > _BENT]
+        if bent and clear:
+            coordinates.append(("dihedral", (*axis, clear[0])))
         else:
-            ends = sorted(ends, key=lambda a: -clearance(parent, pivot, a))[:3] if end is None else [end]
+            ends = clear[:1] or sorted(off_axis, key=off_axis.__getitem__, reverse=True)[:3]
             coordinates += [(kind, (*axis, a)) for a in ends for kind in ("twist_cos", "twist_sin")]
     return coordinates
 

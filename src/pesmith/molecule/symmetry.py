@@ -157,13 +157,12 @@ def _align(numbers: Indices, positions: Array) -> tuple[Graph, Array]:
     isomers = [fingerprint.tobytes() for fingerprint in np.sort(colours(graphs, numbers))]
     key_counts, isomer_counts = Counter(keys), Counter(isomers)
     reference = graphs[max(range(len(keys)), key=lambda i: (isomer_counts[isomers[i]], key_counts[keys[i]]))]
-    orders: dict[bytes, Indices | None] = {}
-    for key, graph in dict(zip(keys, graphs, strict=True)).items():
-        orders[key] = match(reference, numbers, graph, numbers)
-        if orders[key] is not None and (graph & ~reference).sum() <= 2:
-            orders[key] = np.arange(len(numbers))  # one bond has moved: a reaction, not a new numbering
-    frames = [x[orders[key]] for x, key in zip(positions, keys, strict=True) if orders[key] is not None]
-    return reference, np.array(frames)
+    distinct = dict(zip(keys, graphs, strict=True))
+    orders = {key: match(reference, numbers, graph, numbers) for key, graph in distinct.items()}
+    same = [i for i, key in enumerate(keys) if orders[key] is not None]
+    if (graphs[same] & ~reference).sum((1, 2)).max() <= 2:
+        return reference, positions[same]  # at most one bond has moved: a reaction, not mixed numberings
+    return reference, np.array([positions[i, orders[keys[i]]] for i in same])
 
 
 def _widest_group(numbers: Indices, bonds: Graph, frames: Array) -> tuple[Indices, int]:
