@@ -1,0 +1,1 @@
+"""Factorisations, threads and memory: the only code that talks to LAPACK or the machine."""

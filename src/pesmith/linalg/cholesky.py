@@ -1,0 +1,98 @@
+"""The Cholesky factorisation K = L Lᵀ and what follows from it, all in place.
+
+A symmetric matrix is a C-ordered array of which only the upper triangle is read. LAPACK sees its
+transpose, a Fortran-ordered lower triangle, so nothing is ever copied.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from pesmith.arrays import Array
+from pesmith.errors import ComputationError
+
+
+class NotPositiveDefinite(ComputationError):
+    """The matrix is singular to working precision."""
+
+
+@dataclass(frozen=True)
+class Cholesky:
+    """`lower` is L, in Fortran order. Its strict upper triangle is undefined."""
+
+    lower: Array
+
+    @classmethod
+    def of(cls, matrix: Array) -> "Cholesky":
+        """Factorise `matrix`, overwriting it."""
+        lower, info = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
+        if info or not np.isfinite(lower[-1, -1]):
+            raise NotPositiveDefinite(
+                "The kernel matrix is singular to working precision. Raise the noise, or let it be learned."
+            )
+        return cls(lower)
+
+    @classmethod
+    def unpack(cls, packed: Array) -> "Cholesky":
+        size = int(np.sqrt(2 * len(packed)))
+        return cls(lapack.dtpttr(size, packed, uplo="L")[0])
+
+    def pack(self, size: int | None = None) -> Array:
+        """The triangle of the leading `size` rows, which is the factor of that leading block of K."""
+        return lapack.dtrttp(self.lower[:size, :size], uplo="L")[0]
+
+    @property
+    def log_determinant(self) -> float:
+        return 2.0 * float(np.log(self.lower.diagonal()).sum())
+
+    def whiten(self, b: Array) -> Array:
+        """L⁻¹ b."""
+        return lapack.dtrtrs(self.lower, b, lower=1)[0]
+
+    def back_substitute(self, b: Array) -> Array:
+        """L⁻ᵀ b."""
+        return lapack.dtrtrs(self.lower, b, lower=1, trans=1)[0]
+
+    def into_inverse(self) -> Array:
+        """K⁻¹, as a symmetric matrix. The factor is used up."""
+        return lapack.dpotri(self.lower, lower=1, overwrite_c=1)[0].T
+
+    def into_inverse_blocks(self, size: int) -> Array:
+        """The diagonal blocks of K⁻¹, shape (n / size, size, size). The factor is used up."""
+        rows = lapack.dtrtri(self.lower, lower=1, overwrite_c=1)[0].T
+        step = size * max(1, 128 // size)
+        blocks = []
+        for start in range(0, len(rows), step):
+            strip = np.triu(rows[start : start + step, start:]).reshape(-1, size, len(rows) - start)
+            blocks.append(strip @ strip.transpose(0, 2, 1))
+        return np.concatenate(blocks)
+
+
+def factorise_with_jitter(build: Callable[[], Array]) -> tuple[Cholesky, float]:
+    """Factorise `build()`, adding to its diagonal the least power of ten that makes this possible.
+
+    Returns the factor and that jitter, as a fraction of each diagonal element.
+    """
+    for jitter in (0.0, *10.0 ** np.arange(-14, -3)):
+        matrix = build()
+        diagonal(matrix)[:] *= 1.0 + jitter
+        try:
+            return Cholesky.of(matrix), float(jitter)
+        except NotPositiveDefinite:
+            continue
+    raise NotPositiveDefinite(
+        "The kernel matrix cannot be factorised, even with a jitter of 1e-4. "
+        "Choose another kernel, or let the noise be learned."
+    )
+
+
+def diagonal(matrix: Array) -> Array:
+    """A view of the diagonal that can be written to."""
+    return np.einsum("ii->i", matrix)
+
+
+def add_outer(matrix: Array, factor: float, vector: Array) -> None:
+    """Add `factor` times the outer product of `vector` with itself to a symmetric matrix."""
+    blas.dsyr(factor, vector, lower=1, a=matrix.T, overwrite_a=1)
