@@ -1,10 +1,10 @@
 """The syntax of kernel expressions. Nothing here knows what a name means.
 
-    sum     = product {"+" product}
-    product = atom {"*" atom}
-    atom    = "+" atom | number | "(" sum ")" | name ["[" dims "]"] ["(" [argument {"," argument}] ")"]
-    dims    = range {"," range}            range = integer [":" integer]
-    argument = name "=" number | sum
+sum     = product {"+" product}
+product = atom {"*" atom}
+atom    = "+" atom | number | "(" sum ")" | name ["[" dims "]"] ["(" [argument {"," argument}] ")"]
+dims    = range {"," range}            range = integer [":" integer]
+argument = name "=" number | sum
 """
 
 import re
@@ -75,7 +75,9 @@ def parse(text: str) -> Node:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
-        tokens = [Token(m[0] if m["sign"] else str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)]
+        tokens = [
+            Token(m[0] if m["sign"] else str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)
+        ]
         self.ahead = [Token("end", "", len(text.rstrip())), *reversed(tokens)]
 
     def accept(self, kind: str) -> Token | None:

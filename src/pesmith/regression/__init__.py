@@ -1,0 +1,1 @@
+"""Learning a function from its values and slopes. Arrays in, arrays out."""

@@ -1,0 +1,171 @@
+"""Exact Gaussian process regression, with leave-one-out cross-validation in closed form."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pesmith.arrays import Array
+from pesmith.kernels.matrices import Columns, prior_variance, square
+from pesmith.linalg.cholesky import Cholesky, factorise_with_jitter
+from pesmith.linalg.threads import threads_for
+from pesmith.records import stored
+from pesmith.regression.expansion import Expansion
+from pesmith.regression.likelihood import Solution, covariance, solve
+from pesmith.regression.process import Observations, Process
+
+log = logging.getLogger(__name__)
+
+_BATCH = 1 << 23  # elements of a cross-covariance matrix held at once
+
+
+@stored("exact-variance")
+@dataclass(frozen=True, eq=False)
+class Variance:
+    """The variance of the function, given the observations at `jets`.
+
+    var = σ² (k(x, x) - |v|² + (1 - basis·v)² / |basis|²), with v = L⁻¹ k(X, x). The last term is the
+    uncertainty of a fitted mean; `basis` is None for a given one. `factor` is L, packed.
+    """
+
+    process: Process
+    jets: Array
+    factor: Array
+    basis: Array | None
+
+    @cached_property
+    def _solver(self) -> tuple[Columns, Cholesky]:
+        return Columns.of(self.process.kernel, self.jets), Cholesky.unpack(self.factor)
+
+    def __call__(self, x: Array) -> Array:
+        """(n,) at features x (n, d)."""
+        step = max(1, _BATCH // (len(self.jets) * self.jets.shape[1]))
+        parts = []
+        for start in range(0, len(x), step):
+            jets = x[start : start + step, None]
+            v, of_mean = self._explained(jets)
+            parts.append(
+                prior_variance(self.process.kernel, jets)[:, 0] - np.einsum("ki,ki->i", v, v) + of_mean**2
+            )
+        return self._scale * np.maximum(np.concatenate(parts), 0.0)
+
+    def covariance(self, x: Array) -> Array:
+        """(n, n) between the function's values at features x (n, d)."""
+        v, of_mean = self._explained(x[:, None])
+        prior = Columns.of(self.process.kernel, x[:, None]).matrix(x[:, None])
+        return self._scale * (prior - v.T @ v + np.outer(of_mean, of_mean))
+
+    @property
+    def noise(self) -> float:
+        """The variance of the noise on a value."""
+        return self._scale * self.process.noise[0]
+
+    @property
+    def _scale(self) -> float:
+        return self.process.variance or 1.0
+
+    def _explained(self, jets: Array) -> tuple[Array, Array]:
+        columns, factor = self._solver
+        v = factor.whiten(columns.matrix(jets).T)
+        if self.basis is None:
+            return v, np.zeros(len(jets))
+        return v, (1.0 - np.einsum("k,ki->i", self.basis, v)) / np.linalg.norm(self.basis)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How a fit does at points that it has not seen.
+
+    Attributes
+    ----------
+    errors : (n, p) the prediction less the target at each point, when all of that point is left out.
+    variances : (n,) what the model expects of the first column's square; NaN where that is not known.
+    curve : (m, 2) numbers of points, and the RMS error of values predicted from only so many.
+    """
+
+    errors: Array
+    variances: Array
+    curve: Array
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A fitted process. `jitter` is the fraction by which the matrix's diagonal had to be raised."""
+
+    mean: Expansion
+    variance: Variance
+    log_likelihood: float
+    jitter: float
+    held_out: HeldOut | None
+
+
+def condition(
+    process: Process, data: Observations, cross_validate: bool = False, variance_rows: int | None = None
+) -> Posterior:
+    """Condition `process` on `data`, with one N by N matrix in memory.
+
+    With `variance_rows`, the variance takes only that many leading observations into account, which bounds
+    its size and cost and can only overstate it. Shuffle the data first; the learning curve needs that too.
+    """
+    rows, p = data.targets.size, data.slots
+    kept = len(data) if variance_rows is None else min(len(data), max(1, variance_rows // p))
+    with threads_for(rows):
+        log.info("Solving for %d observations", rows)
+        columns, workspace = square(process.kernel, data.jets), np.empty((rows, rows))
+        factor, jitter = factorise_with_jitter(
+            lambda: covariance(columns, data, process.noise_rows(data), workspace)
+        )
+        solution = solve(process, data, factor)
+        alpha = factor.back_substitute(solution.residual).reshape(-1, p)
+        variance = Variance(
+            replace(process, mean=solution.mean, variance=solution.variance),
+            data.jets[:kept].copy(),
+            factor.pack(kept * p),
+            solution.basis[: kept * p].copy() if process.mean is None else None,
+        )
+        held_out = _hold_out(factor, solution, alpha, variance) if cross_validate else None
+    mean = Expansion.of(process.kernel, data.jets, alpha, solution.mean)
+    return Posterior(mean, variance, solution.log_likelihood, jitter, held_out)
+
+
+def _hold_out(factor: Cholesky, solution: Solution, alpha: Array, variance: Variance) -> HeldOut:
+    """Leaving out point b gives the error -Q_bb⁻¹ α_b, with Q = R⁻¹ less its part along a fitted mean.
+
+    Rasmussen and Williams, Gaussian Processes for Machine Learning, Eq. 5.12, for blocks. Uses up `factor`.
+    """
+    n, p = alpha.shape
+    log.info("Cross-validating over %d points", n)
+    curve = _learning_curve(factor, solution, p)
+    kept = len(variance.jets)
+    # A row of L, past the kept columns, holds what the kept observations leave unexplained.
+    later = np.arange(kept, min(n, kept + 2000))
+    unexplained = np.array([np.square(factor.lower[i * p, kept * p : i * p + 1]).sum() for i in later])
+    along_mean = factor.back_substitute(solution.basis).reshape(n, p) / np.linalg.norm(solution.basis)
+    blocks = factor.into_inverse_blocks(p)
+    if variance.basis is not None:
+        blocks -= along_mean[:, :, None] * along_mean[:, None, :]
+    covariances = np.linalg.inv(blocks)
+    variances = covariances[:, 0, 0].copy()
+    if kept < n:
+        # For the kept points, leaving one out of all is nearly leaving it out of those, if few are not kept.
+        variances[: kept if len(later) >= 200 else 0] = np.nan
+        variances[kept:] = np.nan
+        variances[later] = unexplained
+    return HeldOut(-np.einsum("ice,ie->ic", covariances, alpha), solution.variance * variances, curve)
+
+
+def _learning_curve(factor: Cholesky, solution: Solution, p: int) -> Array:
+    """The leading block of L is the factor for the leading points, so smaller fits cost nothing more."""
+    n = len(solution.residual) // p
+    most = n - max(1, min(n // 5, 300))
+    tested = factor.lower[most * p :: p]
+    # Column j of L only counts from row j on.
+    tested = np.where(np.arange(n * p) <= np.arange(most * p, n * p, p)[:, None], tested, 0.0)
+    curve = []
+    for size in np.unique(np.geomspace(max(min(most, 5), most / 30), most, 7).round().astype(int)):
+        residual, basis = solution.residual, solution.basis
+        shift = basis[: size * p] @ residual[: size * p] / (basis[: size * p] @ basis[: size * p])
+        errors = np.einsum("ij,j->i", tested[:, size * p :], (residual - shift * basis)[size * p :])
+        curve.append((size, np.sqrt(np.mean(errors**2))))
+    return np.array(curve)

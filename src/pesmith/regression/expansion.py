@@ -1,0 +1,63 @@
+"""A weighted sum of kernels: the prediction of every kernel method."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pesmith.arrays import Array
+from pesmith.kernels import Kernel
+from pesmith.kernels.base import Tile, Want
+from pesmith.kernels.matrices import Columns
+from pesmith.records import stored
+
+
+@stored("expansion")
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """f(x) = offset + Σ_je weights[j, e] cov(f(x), slot e of centre j), for jets `centres` (m, p, d)."""
+
+    kernel: Kernel
+    centres: Array
+    weights: Array
+    offset: float = 0.0
+
+    @classmethod
+    def of(cls, kernel: Kernel, jets: Array, weights: Array, offset: float) -> "Expansion":
+        """The same sum over `jets`, with each point's directions merged into one, since slopes are linear."""
+        if jets.shape[1] > 2:
+            merged = np.einsum("je,jek->jk", weights[:, 1:], jets[:, 1:])
+            jets = np.stack([jets[:, 0], merged], axis=1)
+            weights = np.stack([weights[:, 0], np.ones(len(jets))], axis=1)
+        return cls(kernel, jets, weights, offset)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return Columns.of(self.kernel, self.centres, width=4096)
+
+    def evaluate(self, x: Array, gradient: bool = False) -> tuple[Array, Array]:
+        """f (n,) at features x (n, d), and its gradient (n, d), which is left at zero unless asked for."""
+        values, slopes = self._last_slot(x[:, None], gradient)
+        return values + self.offset, slopes
+
+    def hessian_products(self, x: Array, directions: Array) -> Array:
+        """The Hessian of f at each x (n, d), times each of that point's `directions` (n, m, d)."""
+        jets = np.stack([np.broadcast_to(x[:, None], directions.shape), directions], axis=2)
+        return self._last_slot(jets.reshape(-1, 2, x.shape[1]), True)[1].reshape(directions.shape)
+
+    def _last_slot(self, jets: Array, gradient: bool) -> tuple[Array, Array]:
+        """The sum for the last slot of each jet, and its gradient with respect to the jet's features."""
+        values, slopes = np.zeros(len(jets)), np.zeros((len(jets), jets.shape[2]))
+        selector = np.eye(jets.shape[1])[-1, :, None, None]
+
+        def add(block: slice, tiles: Iterator[tuple[slice, Tile]]) -> None:
+            for where, tile in tiles:
+                weights = self.weights[where].T
+                values[block] += tile.values[:, -1].reshape(len(tile.values), -1) @ weights.ravel()
+                if gradient:
+                    spread = np.broadcast_to(selector * weights, tile.values.shape)
+                    slopes[block] += tile.back(spread, Want.INPUTS).inputs
+
+        self._columns.sweep(jets, add)
+        return values, slopes

@@ -1,0 +1,83 @@
+"""The likelihood of a Gaussian process, and its gradient.
+
+With R = K + noise, r = y - mean, α = R⁻¹ r and signal variance σ², over N observations:
+
+    log L = -rᵀα / 2σ² - log|R| / 2 - N log(2πσ²) / 2
+    d log L = Σ_ij W_ij dR_ij / 2,        W = ααᵀ / σ² - R⁻¹
+
+A mean or variance at its optimum adds nothing to the gradient.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pesmith.arrays import Array
+from pesmith.kernels.matrices import Columns, square
+from pesmith.linalg.cholesky import Cholesky, add_outer, diagonal
+from pesmith.regression.process import Observations, Process
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A process solved on its data. `residual` is L⁻¹ (y - mean) and `basis` is L⁻¹ `is_value`."""
+
+    mean: float
+    variance: float
+    log_likelihood: float
+    residual: Array
+    basis: Array
+
+
+class Evaluation(NamedTuple):
+    """The log-likelihood, with its derivatives by the kernel's `theta` and by each row's noise."""
+
+    value: float
+    theta: Array
+    noise: Array
+
+
+def covariance(columns: Columns, data: Observations, noise: Array, out: Array | None = None) -> Array:
+    """The upper triangle of R."""
+    matrix = columns.matrix(data.jets, out, upper=True)
+    diagonal(matrix)[:] += noise
+    return matrix
+
+
+def solve(process: Process, data: Observations, factor: Cholesky) -> Solution:
+    # Total energies are huge beside their spread, so the offset goes before any product is taken.
+    mean = float(data.targets[:, 0].mean()) if process.mean is None else process.mean
+    is_value = data.is_value
+    residual, basis = factor.whiten(np.stack([data.targets.ravel() - mean * is_value, is_value]).T).T
+    if process.mean is None:
+        shift = float(basis @ residual / (basis @ basis))
+        mean, residual = mean + shift, residual - shift * basis
+    misfit, rows = float(residual @ residual), len(residual)
+    variance = max(misfit / rows, 1e-200) if process.variance is None else process.variance
+    value = -0.5 * (misfit / variance + factor.log_determinant + rows * np.log(2 * np.pi * variance))
+    return Solution(mean, variance, float(value), residual, basis)
+
+
+def log_likelihood(process: Process, data: Observations, workspace: Array | None = None) -> float:
+    """`workspace` is an (N, N) array to overwrite, which saves allocating one."""
+    matrix = covariance(square(process.kernel, data.jets), data, process.noise_rows(data), workspace)
+    return solve(process, data, Cholesky.of(matrix)).log_likelihood
+
+
+def log_likelihood_gradient(
+    process: Process, data: Observations, workspace: Array | None = None, noise: Array | None = None
+) -> Evaluation:
+    """`noise` (N,) replaces the process's own."""
+    columns = square(process.kernel, data.jets)
+    factor = Cholesky.of(
+        covariance(columns, data, process.noise_rows(data) if noise is None else noise, workspace)
+    )
+    solution = solve(process, data, factor)
+    alpha = factor.back_substitute(solution.residual)
+    minus_w = factor.into_inverse()
+    add_outer(minus_w, -1.0 / solution.variance, alpha)
+    # One triangle stands for both, so its diagonal counts half.
+    diagonal(minus_w)[:] *= 0.5
+    theta = columns.gradient(data.jets, minus_w, upper=True).theta
+    return Evaluation(solution.log_likelihood, -theta, -minus_w.diagonal())

@@ -1,0 +1,60 @@
+"""A Gaussian process before it has seen data, and the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pesmith.arrays import Array
+from pesmith.kernels import Kernel
+from pesmith.records import stored
+
+
+@dataclass(frozen=True)
+class Observations:
+    """`targets` (n, p) holds the function at each of the `jets` (n, p, d), then its slope along each direction."""
+
+    jets: Array
+    targets: Array
+
+    @classmethod
+    def of_values(cls, x: Array, y: Array) -> "Observations":
+        return cls(x[:, None], y[:, None])
+
+    def __len__(self) -> int:
+        return len(self.jets)
+
+    def __getitem__(self, points: Any) -> "Observations":
+        return Observations(self.jets[points], self.targets[points])
+
+    @property
+    def slots(self) -> int:
+        """p, the observations at each point."""
+        return self.targets.shape[1]
+
+    @property
+    def is_value(self) -> Array:
+        """(n p,) 1 for a value and 0 for a slope: what a constant mean adds to each row."""
+        return np.tile(np.eye(self.slots)[0], len(self))
+
+
+@stored("process")
+@dataclass(frozen=True, eq=False)
+class Process:
+    """Observations are normal, with a constant mean and the covariance variance × (kernel + noise).
+
+    Attributes
+    ----------
+    noise : the noise variance of a value and of a slope, as fractions of `variance`.
+    mean, variance : None leaves each to its closed-form optimum. With both, the likelihood is the
+        concentrated one.
+    """
+
+    kernel: Kernel
+    noise: tuple[float, float] = (1e-6, 1e-6)
+    mean: float | None = None
+    variance: float | None = None
+
+    def noise_rows(self, data: Observations) -> Array:
+        """(n p,) the noise of each row."""
+        return np.where(data.is_value, *self.noise)

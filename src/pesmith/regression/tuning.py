@@ -1,0 +1,63 @@
+"""Choosing hyperparameters. Most of the steps are taken on small subsets, where they cost little."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pesmith.errors import choose
+from pesmith.linalg.threads import threads_for
+from pesmith.regression.descent import Optimum, basin_hopping, lbfgs
+from pesmith.regression.objective import Objective
+
+OPTIMISERS = ("lbfgs", "basinhopping")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How to search.
+
+    Attributes
+    ----------
+    most_rows : the hyperparameters are fitted to a random subset of at most this many observations.
+    tolerance : a gain in log-likelihood that is no longer worth the evaluations.
+    """
+
+    optimiser: str = "lbfgs"
+    seed: int = 0
+    most_rows: float = 2500
+    tolerance: float = 0.2
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "optimiser", choose("optimiser", self.optimiser, OPTIMISERS))
+
+
+def tune(objective: Objective, tuning: Tuning) -> Optimum:
+    """Minimise `objective`. The result's cost and history are those of the last and largest subset."""
+    order = np.random.default_rng(tuning.seed).permutation(len(objective.data))
+    theta, curvature, evaluations, previous = objective.start, None, 0, 0
+    sizes = _subset_sizes(objective, tuning.most_rows)
+    for size in sizes:
+        stage = replace(objective, data=objective.data[np.sort(order[:size])])
+        tolerance = tuning.tolerance if size == sizes[-1] else max(tuning.tolerance, 0.5)
+        with threads_for(stage.rows):
+            if tuning.optimiser == "basinhopping" and not previous:
+                optimum = _hop(stage, tolerance, tuning.seed)
+            else:
+                guess = None if curvature is None else curvature * size / previous
+                optimum = lbfgs(stage, theta, tolerance, guess)
+        theta, curvature, previous = optimum.theta, optimum.curvature, size
+        evaluations += optimum.evaluations
+    return replace(optimum, evaluations=evaluations)
+
+
+def _hop(stage: Objective, tolerance: float, seed: int) -> Optimum:
+    return basin_hopping(stage, stage.start, lambda theta: lbfgs(stage, theta, tolerance), seed)
+
+
+def _subset_sizes(objective: Objective, most_rows: float) -> list[int]:
+    """Points in each stage, rising. The first stage still has plenty of data for each hyperparameter."""
+    slots = objective.data.slots
+    sizes = [int(min(len(objective.data), max(most_rows / slots, 20)))]
+    while (smaller := int(sizes[0] / 2.5)) * slots >= max(150, 6 * len(objective.start)) and smaller >= 20:
+        sizes.insert(0, smaller)
+    return sizes
