@@ -4,13 +4,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from ase.data import chemical_symbols
+from ase.data import atomic_numbers, chemical_symbols
 from ase.formula import Formula
 from numpy.typing import ArrayLike
 
 from pesmith.arrays import Array, Indices
 from pesmith.errors import DataError
 from pesmith.records import stored
+
+
+def atomic_number(text: str) -> int:
+    """The element that 'Cl', 'CL', 'Cl2' (a numbered atom) or '17' names; 0 if it names none."""
+    if text.isdecimal():
+        return int(text) if int(text) < len(chemical_symbols) else 0
+    return atomic_numbers.get(text.rstrip("0123456789").capitalize(), 0)
+
+
+def atom_order(numbers: Indices, target: Indices) -> Indices:
+    """The atoms to take from `numbers` (..., N) so that the same elements run as in `target` (N,).
+
+    Like atoms keep their order among themselves.
+    """
+    return np.argsort(numbers, kind="stable")[..., np.argsort(np.argsort(target, kind="stable"))]
 
 
 def _shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:

@@ -1,0 +1,216 @@
+"""Reading and writing data sets. Formats give raw numbers; keys, units and atom order are settled here."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from ase.data import chemical_symbols
+from ase.formula import Formula
+from numpy.typing import ArrayLike
+
+from pesmith import units
+from pesmith.arrays import Array, Indices
+from pesmith.errors import DataError, InputError, PesmithWarning, name_frames
+from pesmith.files import PathLike, atomic_write
+from pesmith.formats import sources, xyz
+from pesmith.formats.contents import Contents
+from pesmith.molecule.dataset import Dataset, atom_order, atomic_number
+
+_ENERGY_KEYS = ("energy", "ref_energy", "energies", "e")
+_FORCES_KEYS = ("forces", "ref_forces", "force", "f")
+
+
+def read(
+    source: PathLike | Sequence[PathLike],
+    *,
+    energy_unit: str | None = None,
+    length_unit: str | None = None,
+    force_unit: str | None = None,
+    gradients: bool = False,
+    energy_key: str | None = None,
+    forces_key: str | None = None,
+    atoms: str | None = None,
+    labels: bool = True,
+) -> Dataset:
+    """Read one molecule's frames, in eV and Å and in the atom order of the first.
+
+    Parameters
+    ----------
+    source : a file, or several to be joined. Each may end in a slice: `h2co.npz@-1000:`.
+    energy_unit, length_unit : the file's units. Energies need one unless the format has its own.
+    force_unit : such as "hartree/bohr"; by default the energy unit over the length unit.
+    gradients : the file holds gradients, whose sign is to be reversed.
+    energy_key, forces_key : the file's names for the labels, where they are not the usual ones.
+    atoms : the elements, as "O,H,H" or "OHH", for files that name none.
+    labels : if false, read the geometries alone.
+    """
+    names = [os.fspath(s) for s in ([source] if isinstance(source, str | os.PathLike) else source)]
+    if not names:
+        raise InputError("Name at least one data file.")
+    elements = None if atoms is None else _elements(atoms)
+    parts: list[Dataset] = []
+    for name in names:
+        with _naming(name):
+            contents = sources.load(name)
+            length = _unit(contents, "length", contents.length_unit, length_unit, units.length_name) or "Å"
+            energies = forces = None
+            if labels:
+                energies, forces = _energies(contents, energy_key), _forces(contents, forces_key, gradients)
+                energy = _unit(contents, "energy", contents.energy_unit, energy_unit, units.energy_name)
+                if energy is None:
+                    raise DataError(f"Give its energy unit with --energy-unit. {contents.hint}".strip())
+                energies = energies * units.energy(energy)
+                scale = units.force(force_unit or f"{energy}/{length}")
+                forces = None if forces is None else forces * scale
+            numbers = _numbers(contents, elements)
+            target = parts[0].numbers if parts else numbers[0]
+            order = _orders(numbers, target, contents.frames, name)[..., None]
+            positions = np.take_along_axis(contents.positions, order, 1) * units.length(length)
+            forces = None if forces is None else np.take_along_axis(forces, order, 1)
+            parts.append(Dataset(target, positions, energies, forces, contents.frames))
+    return _join(parts)
+
+
+def write(path: PathLike, dataset: Dataset, **per_frame_values: ArrayLike) -> None:
+    """Write extended XYZ in eV and Å, atomically and without rounding. Each keyword is one number a frame."""
+    scalars = {} if dataset.energies is None else {"energy": dataset.energies}
+    for name, values in per_frame_values.items():
+        if name in scalars or not name.isidentifier() or np.shape(values) != (len(dataset),):
+            raise InputError(f"{name!r} must be a new key, of one word, with one number for each frame.")
+        scalars[name] = np.asarray(values, dtype=float)
+    with atomic_write(path) as stream:
+        stream.writelines(frame.encode() for frame in xyz.render(dataset, scalars))
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+
+
+def _unit(
+    contents: Contents, kind: str, own: str | None, option: str | None, spell: Callable[[str], str]
+) -> str | None:
+    if option is None:
+        return own
+    if contents.binding and own not in (None, spell(option)):
+        raise DataError(
+            f"Its {kind} unit is {own}, which contradicts --{kind}-unit {option}. Drop the option."
+        )
+    return spell(option)
+
+
+def _keys(contents: Contents) -> str:
+    names = list(contents.values)
+    listed = ", ".join(names[:40]) + ", ..." * (len(names) > 40)
+    return f"Its keys are: {listed}." if names else "It has no keys at all."
+
+
+def _find(contents: Contents, key: str | None, usual: Sequence[str], option: str) -> str | None:
+    """The file's spelling of `key`, or else of one of the usual keys."""
+    if key in contents.values:
+        return key
+    wanted = usual if key is None else [key.lower()]
+    found = [name for name in contents.values if name.lower() in wanted]
+    if len(found) > 1:
+        raise DataError(f"It has both {' and '.join(found)}. Choose one with {option}.")
+    if key is not None and not found:
+        raise DataError(f"It has no key {key!r} ({option}). {_keys(contents)}")
+    return found[0] if found else None
+
+
+def _energies(contents: Contents, key: str | None) -> Array:
+    # ASE's calculators use "energies" for the share of each atom.
+    shares = np.size(contents.values.get("energies", ())) > len(contents.frames)
+    usual = [name for name in _ENERGY_KEYS if not (shares and name == "energies")]
+    found = _find(contents, key, usual, "--energy-key")
+    if found is None:
+        advice = " Name the right one with --energy-key." * bool(contents.values)
+        raise DataError(f"No energies were found. {_keys(contents)}{advice}")
+    if contents.values[found].size != len(contents.frames):
+        raise DataError(f"{found} is not one number a frame (--energy-key). {_keys(contents)}")
+    return contents.values[found].ravel()
+
+
+def _forces(contents: Contents, key: str | None, gradients: bool) -> Array | None:
+    found = _find(contents, key, _FORCES_KEYS, "--forces-key")
+    shape = contents.positions.shape
+    if found is None:
+        vectors = [name for name, values in contents.values.items() if values.shape == shape]
+        if any(re.search("forc|grad", name.lower()) for name in vectors):
+            raise DataError(
+                f"Its forces are under none of the usual keys. {_keys(contents)} "
+                "Name the right one with --forces-key, and add --gradients if it holds gradients."
+            )
+        return None
+    if contents.values[found].shape != shape:
+        raise DataError(f"{found} is not three numbers an atom (--forces-key). {_keys(contents)}")
+    return -contents.values[found] if gradients else contents.values[found]
+
+
+def _elements(text: str) -> Indices:
+    words = text.replace(",", " ").split()
+    if len(words) == 1 and re.fullmatch(r"([A-Z][a-z]?\d{0,3})+", words[0]):
+        words = [s for s, n in re.findall(r"([A-Z][a-z]?)(\d*)", words[0]) for _ in range(int(n or 1))]
+    numbers = np.array([atomic_number(word) for word in words], dtype=np.intp)
+    if not words or not numbers.all():
+        raise InputError(f"--atoms {text} is not a list of elements. Write them in order, such as O,H,H.")
+    return numbers
+
+
+def _numbers(contents: Contents, elements: Indices | None) -> Indices:
+    """The atomic numbers of every frame, (n, N), from the file or else from --atoms."""
+    numbers = contents.numbers.copy()
+    unnamed = ~numbers.any(axis=1)
+    if elements is not None:
+        if len(elements) != numbers.shape[1]:
+            raise DataError(f"It has {numbers.shape[1]} atoms a frame, but --atoms lists {len(elements)}.")
+        numbers[unnamed] = elements
+    elif unnamed.any():
+        raise DataError("It names no elements. List them in order with --atoms, such as O,H,H.")
+    strange = ((numbers < 1) | (numbers >= len(chemical_symbols))).any(axis=1)
+    if strange.any():
+        raise DataError(f"An atomic number in {name_frames(contents.frames[strange])} is no element's.")
+    if elements is not None and sorted(elements) != sorted(numbers[0]):
+        raise DataError(f"It holds {_formula(numbers[0])}, but --atoms gives {_formula(elements)}.")
+    return numbers
+
+
+def _formula(numbers: Indices) -> str:
+    return Formula.from_list([chemical_symbols[z] for z in numbers]).format("hill")
+
+
+def _orders(numbers: Indices, target: Indices, frames: Indices, name: str) -> Indices:
+    """For each frame, the atoms to take so that its elements run as in `target`."""
+    other = np.ones(len(numbers), dtype=bool)
+    if numbers.shape[1] == len(target):
+        other = (np.sort(numbers) != np.sort(target)).any(axis=1)
+    if other.any():
+        raise DataError(
+            f"The first frame read is {_formula(target)}, unlike {name_frames(frames[other])} "
+            f"({_formula(numbers[other][0])}). A surface describes one molecule: split the data."
+        )
+    moved = (numbers != target).any(axis=1)
+    if moved.any():
+        symbols = ",".join(chemical_symbols[z] for z in target)
+        message = f"{name}: the atoms of {name_frames(frames[moved])} were put in the order {symbols}."
+        warnings.warn(message, PesmithWarning, stacklevel=3)
+    return atom_order(numbers, target)
+
+
+def _join(parts: list[Dataset]) -> Dataset:
+    """The parts in a row. Where only some have forces, the others get NaN."""
+    energies = [part.energies for part in parts if part.energies is not None]
+    forces = [np.full(p.positions.shape, np.nan) if p.forces is None else p.forces for p in parts]
+    return Dataset(
+        parts[0].numbers,
+        np.concatenate([part.positions for part in parts]),
+        np.concatenate(energies) if energies else None,
+        np.concatenate(forces) if any(part.forces is not None for part in parts) else None,
+        np.concatenate([part.frames for part in parts]),
+    )
