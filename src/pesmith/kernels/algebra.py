@@ -87,6 +87,10 @@ class Wrapper(Kernel):
     def describe(self, labels: list[str]) -> list[str]:
         return self.kernel.describe(labels)
 
+    def split(self) -> tuple[float, Kernel]:
+        level, rest = self.kernel.split()
+        return level, replace(self, kernel=rest)
+
     @property
     def images(self) -> tuple[int, int]:
         return self.kernel.images
@@ -124,6 +128,10 @@ class Scaled(Wrapper):
 
     def describe(self, labels: list[str]) -> list[str]:
         return [f"weight of {self.kernel!r}", *self.kernel.describe(labels)]
+
+    def split(self) -> tuple[float, Kernel]:
+        level, rest = super().split()
+        return self.variance * level, rest
 
     def tile(self, rows: Any, columns: Any) -> Tile:
         inner = self.kernel.tile(rows, columns)
@@ -184,6 +192,10 @@ class Combination(Kernel):
 class Sum(Combination):
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))
+
+    def split(self) -> tuple[float, Kernel]:
+        levels, rests = zip(*(part.split() for part in self.parts), strict=True)
+        return sum(levels), Sum(rests)
 
     def tile(self, rows: list[Any], columns: list[Any]) -> Tile:
         tiles = self._tiles(rows, columns)

@@ -92,6 +92,13 @@ class Kernel(ABC):
     @abstractmethod
     def tile(self, rows: Any, columns: Any) -> Tile: ...
 
+    def split(self) -> tuple[float, "Kernel"]:
+        """A constant, and a kernel with the same `theta` whose tiles hold this one less that constant.
+
+        On a smooth surface k is close to 1 everywhere, and k - 1 keeps the digits that k rounds away.
+        """
+        return 0.0, self
+
     @cached_property
     def size(self) -> int:
         """The length of `theta`."""

@@ -1,6 +1,6 @@
 """Radial kernels: functions of u = -r²/2, where r is the distance in units of the length scales.
 
-A new one needs only `profile`: its value and first three derivatives with respect to u.
+A new one needs only `profile`, its value and first three derivatives with respect to u, and `less_one`.
 """
 
 from abc import abstractmethod
@@ -22,10 +22,20 @@ from pesmith.records import stored
 _LEAST_DISTANCE = 1e-7
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Radial(Bilinear):
+    lowered: bool = field(default=False, kw_only=True)  # set by `split`: tiles hold k - 1
+
     @abstractmethod
     def profile(self, u: Array) -> Iterator[Array]:
         """k(u), k'(u), k''(u) and k'''(u), each computed only when it is asked for."""
+
+    @abstractmethod
+    def less_one(self, u: Array) -> Array:
+        """k(u) - 1, without cancellation near u = 0."""
+
+    def split(self) -> tuple[float, Self]:
+        return (0.0, self) if self.lowered else (1.0, replace(self, lowered=True))
 
     def _shape_gradient(self, u: Array, f: Sequence[Array], on_f: Sequence[Array]) -> list[float]:
         """Derivatives by the hyperparameters that follow the length scales in `theta`."""
@@ -35,7 +45,7 @@ class Radial(Bilinear):
         inner = super().tile(rows, columns)
         u = inner.values
         profile = self.profile(u[:, 0, 0])
-        f = list(islice(profile, rules.order(u) + 1))
+        f = [] if self.lowered and not rules.order(u) else list(islice(profile, rules.order(u) + 1))
 
         def back(weights: Array, want: Want) -> Gradient:
             f.extend(islice(profile, rules.order(u) + 2 - len(f)))
@@ -45,7 +55,7 @@ class Radial(Bilinear):
                 return Gradient(np.append(theta, self._shape_gradient(u[:, 0, 0], f, on_f)), inputs)
             return Gradient(np.zeros(self.size), inputs)
 
-        return Tile(rules.compose(f, u), back)
+        return Tile(rules.compose([self.less_one(u[:, 0, 0]), *f[1:]] if self.lowered else f, u), back)
 
 
 @stored("rbf")
@@ -56,6 +66,9 @@ class RBF(Radial):
 
     def profile(self, u: Array) -> Iterator[Array]:
         yield from [np.exp(u)] * 4
+
+    def less_one(self, u: Array) -> Array:
+        return np.expm1(u)
 
 
 @stored("periodic")
@@ -73,13 +86,11 @@ class Periodic(RBF):
         return np.full(len(natural), float(self.period))
 
 
-def _distance(u: Array, nu: float) -> tuple[Array, Array]:
-    """s = √(2ν) r and exp(-s). Rounding can leave u just above zero."""
+def _distance(u: Array, nu: float) -> Array:
+    """s = √(2ν) r. Rounding can leave u just above zero."""
     s = np.abs(u)
     s *= 4.0 * nu
-    np.sqrt(s, out=s)
-    decay = np.negative(s)
-    return s, np.exp(decay, out=decay)
+    return np.sqrt(s, out=s)
 
 
 @stored("matern32")
@@ -89,13 +100,18 @@ class Matern32(Radial):
     name = "matern32"
 
     def profile(self, u: Array) -> Iterator[Array]:
-        s, decay = _distance(u, 1.5)
+        s = _distance(u, 1.5)
+        decay = np.exp(-s)
         value = (1.0 + s) * decay
         yield value
         yield 3.0 * decay
         s = np.maximum(s, _LEAST_DISTANCE)
         yield 9.0 * decay / s
         yield 27.0 * value / (s * s * s)
+
+    def less_one(self, u: Array) -> Array:
+        s = _distance(u, 1.5)
+        return np.expm1(np.log1p(s) - s)
 
 
 @stored("matern52")
@@ -105,7 +121,8 @@ class Matern52(Radial):
     name = "matern52"
 
     def profile(self, u: Array) -> Iterator[Array]:
-        s, decay = _distance(u, 2.5)
+        s = _distance(u, 2.5)
+        decay = np.exp(-s)
         slope = s + 1.0
         slope *= decay
         value = u * decay
@@ -116,6 +133,14 @@ class Matern52(Radial):
         yield slope
         yield (25.0 / 3.0) * decay
         yield (125.0 / 3.0) * decay / np.maximum(s, _LEAST_DISTANCE)
+
+    def less_one(self, u: Array) -> Array:
+        s = _distance(u, 2.5)
+        out = u * (-10.0 / 3.0)
+        out += s
+        np.log1p(out, out=out)
+        out -= s
+        return np.expm1(out, out=out)
 
 
 @stored("rq")
@@ -153,6 +178,10 @@ class RationalQuadratic(Radial):
             f = f / base
             f *= self.alpha + m
             yield f
+
+    def less_one(self, u: Array) -> Array:
+        out = self._log_value(u)
+        return np.expm1(out, out=out)
 
     def _shape_gradient(self, u: Array, f: Sequence[Array], on_f: Sequence[Array]) -> list[float]:
         # ∂k⁽ᵐ⁾/∂log α = k⁽ᵐ⁾ (log k - Σ_{i<m} i / (α + i)) - u k⁽ᵐ⁺¹⁾

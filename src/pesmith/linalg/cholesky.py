@@ -25,13 +25,26 @@ class Cholesky:
     lower: Array
 
     @classmethod
-    def of(cls, matrix: Array) -> "Cholesky":
-        """Factorise `matrix`, overwriting it."""
+    def of(cls, matrix: Array, level: float = 0.0, where: Array | None = None) -> "Cholesky":
+        """Factorise K = `matrix` + `level` hhᵀ, overwriting `matrix`. h is `where`, and starts with a 1.
+
+        The first elimination step is taken by hand, in a form in which `level` cancels exactly. What it
+        leaves is as small as `matrix`, and so is the rounding error of the other steps.
+        """
+        pivot = level + matrix[0, 0]
+        by_hand = where is not None and level > 0 and pivot > 0
+        if by_hand:
+            first = (matrix[0] + level * where) / np.sqrt(pivot)
+            a, b = elimination(matrix[0], matrix[0, 0], level, where)
+            blas.dsyr2(-1.0, a, b, lower=1, a=matrix.T, overwrite_a=1)
+            matrix[0] = np.arange(len(matrix)) == 0
         lower, info = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
         if info or not np.isfinite(lower[-1, -1]):
             raise NotPositiveDefinite(
                 "The kernel matrix is singular to working precision. Raise the noise, or let it be learned."
             )
+        if by_hand:
+            lower[:, 0] = first
         return cls(lower)
 
     @classmethod
@@ -70,20 +83,25 @@ class Cholesky:
         return np.concatenate(blocks)
 
 
-def factorise_with_jitter(build: Callable[[], Array]) -> tuple[Cholesky, float]:
-    """Factorise `build()`, adding to its diagonal the least power of ten that makes this possible.
+def elimination(row: Array, corner: float, level: float, where: Array | float) -> tuple[Array, Array]:
+    """a and b such that eliminating the first row of M + level hhᵀ leaves M - abᵀ - baᵀ.
 
-    Returns the factor and that jitter, as a fraction of each diagonal element.
+    `row` and `where` are any columns of M's first row and of h; `corner` is M[0, 0].
     """
-    for jitter in (0.0, *10.0 ** np.arange(-14, -3)):
-        matrix = build()
-        diagonal(matrix)[:] *= 1.0 + jitter
+    pivot = level + corner
+    root = level + np.sqrt(level * pivot)
+    return (row + root * where) / (2.0 * pivot), row - (level * corner / root if level else 0.0) * where
+
+
+def factorise_with_jitter(factorise: Callable[[float], Cholesky], least: float) -> tuple[Cholesky, float]:
+    """The first success of `factorise(jitter)`, with no jitter, then `least`, then ten times more each time."""
+    for jitter in (0.0, *(least * 10.0 ** np.arange(14))):
         try:
-            return Cholesky.of(matrix), float(jitter)
+            return factorise(float(jitter)), float(jitter)
         except NotPositiveDefinite:
             continue
     raise NotPositiveDefinite(
-        "The kernel matrix cannot be factorised, even with a jitter of 1e-4. "
+        "The kernel matrix cannot be factorised, whatever the jitter. "
         "Choose another kernel, or let the noise be learned."
     )
 

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from pesmith.arrays import Array
-from pesmith.kernels.matrices import Columns, prior_variance, square
-from pesmith.linalg.cholesky import Cholesky, factorise_with_jitter
+from pesmith.kernels.matrices import Columns, prior_variance
+from pesmith.linalg.cholesky import Cholesky, elimination, factorise_with_jitter
 from pesmith.linalg.threads import threads_for
 from pesmith.records import stored
 from pesmith.regression.expansion import Expansion
-from pesmith.regression.likelihood import Solution, covariance, solve
+from pesmith.regression.likelihood import Solution, factorise, solve
 from pesmith.regression.process import Observations, Process
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,8 @@ class Variance:
     """The variance of the function, given the observations at `jets`.
 
     var = σ² (k(x, x) - |v|² + (1 - basis·v)² / |basis|²), with v = L⁻¹ k(X, x). The last term is the
-    uncertainty of a fitted mean; `basis` is None for a given one. `factor` is L, packed.
+    uncertainty of a fitted mean; `basis` is None for a given one. `factor` is L, packed. The first
+    observation is eliminated by hand, as it was from L, so that the kernel's constant part cancels exactly.
     """
 
     process: Process
@@ -35,8 +36,13 @@ class Variance:
     basis: Array | None
 
     @cached_property
-    def _solver(self) -> tuple[Columns, Cholesky]:
-        return Columns.of(self.process.kernel, self.jets), Cholesky.unpack(self.factor)
+    def _solver(self) -> tuple[float, Columns, Cholesky, Array]:
+        """The kernel's constant, the rest of it, L, and the first row of the matrix of that rest."""
+        level, rest = self.process.kernel.split()
+        columns = Columns.of(rest, self.jets)
+        first = columns.matrix(self.jets[:1, :1])[0]
+        first[0] += self.process.noise[0]
+        return level, columns, Cholesky.unpack(self.factor), first
 
     def __call__(self, x: Array) -> Array:
         """(n,) at features x (n, d)."""
@@ -44,16 +50,19 @@ class Variance:
         parts = []
         for start in range(0, len(x), step):
             jets = x[start : start + step, None]
-            v, of_mean = self._explained(jets)
-            parts.append(
-                prior_variance(self.process.kernel, jets)[:, 0] - np.einsum("ki,ki->i", v, v) + of_mean**2
-            )
+            a, b, v, of_mean = self._explained(jets)
+            prior = prior_variance(self._solver[1].kernel, jets)[:, 0] - 2.0 * a * b
+            parts.append(prior - np.einsum("ki,ki->i", v, v) + of_mean**2)
         return self._scale * np.maximum(np.concatenate(parts), 0.0)
 
     def covariance(self, x: Array) -> Array:
         """(n, n) between the function's values at features x (n, d)."""
-        v, of_mean = self._explained(x[:, None])
-        prior = Columns.of(self.process.kernel, x[:, None]).matrix(x[:, None])
+        a, b, v, of_mean = self._explained(x[:, None])
+        prior = (
+            Columns.of(self._solver[1].kernel, x[:, None]).matrix(x[:, None])
+            - np.outer(a, b)
+            - np.outer(b, a)
+        )
         return self._scale * (prior - v.T @ v + np.outer(of_mean, of_mean))
 
     @property
@@ -65,12 +74,20 @@ class Variance:
     def _scale(self) -> float:
         return self.process.variance or 1.0
 
-    def _explained(self, jets: Array) -> tuple[Array, Array]:
-        columns, factor = self._solver
-        v = factor.whiten(columns.matrix(jets).T)
+    def _explained(self, jets: Array) -> tuple[Array, Array, Array, Array]:
+        """The `elimination` vectors at `jets`; v, with its first row zeroed; and the term of the mean."""
+        level, columns, factor, first = self._solver
+        cross = columns.matrix(jets)
+        leading = (cross[:, 0] + level) / factor.lower[0, 0]
+        a, b = elimination(cross[:, 0], first[0], level, 1.0)
+        trained = elimination(first, first[0], level, np.arange(len(first)) % columns.p == 0)
+        cross -= np.einsum("mi,mk->ik", [a, b], trained[::-1])
+        cross[:, 0] = 0.0
+        v = factor.whiten(cross.T)
         if self.basis is None:
-            return v, np.zeros(len(jets))
-        return v, (1.0 - np.einsum("k,ki->i", self.basis, v)) / np.linalg.norm(self.basis)
+            return a, b, v, np.zeros(len(jets))
+        unexplained = 1.0 - self.basis[0] * leading - np.einsum("k,ki->i", self.basis, v)
+        return a, b, v, unexplained / np.linalg.norm(self.basis)
 
 
 @dataclass(frozen=True)
@@ -91,7 +108,7 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Posterior:
-    """A fitted process. `jitter` is the fraction by which the matrix's diagonal had to be raised."""
+    """A fitted process. `jitter` is what had to be added to the noise, in the same measure."""
 
     mean: Expansion
     variance: Variance
@@ -112,10 +129,12 @@ def condition(
     kept = len(data) if variance_rows is None else min(len(data), max(1, variance_rows // p))
     with threads_for(rows):
         log.info("Solving for %d observations", rows)
-        columns, workspace = square(process.kernel, data.jets), np.empty((rows, rows))
+        workspace, noise = np.empty((rows, rows)), process.noise_rows(data)
         factor, jitter = factorise_with_jitter(
-            lambda: covariance(columns, data, process.noise_rows(data), workspace)
+            lambda jitter: factorise(process.kernel, data, noise + jitter, workspace),
+            least=max(3.0 * min(noise), 1e-17 * prior_variance(process.kernel, data.jets[:1, :1]).item()),
         )
+        process = replace(process, noise=(process.noise[0] + jitter, process.noise[1] + jitter))
         solution = solve(process, data, factor)
         alpha = factor.back_substitute(solution.residual).reshape(-1, p)
         variance = Variance(
@@ -125,7 +144,11 @@ def condition(
             solution.basis[: kept * p].copy() if process.mean is None else None,
         )
         held_out = _hold_out(factor, solution, alpha, variance) if cross_validate else None
-    mean = Expansion.of(process.kernel, data.jets, alpha, solution.mean)
+    mean = Expansion.of(process.kernel.split()[1], data.jets, alpha, 0.0)
+    # The mean plus the kernel's constant times Σα, which summing α would give with too few digits.
+    few = slice(32)
+    offsets = data.targets[few, 0] - process.noise[0] * alpha[few, 0] - mean.evaluate(data.jets[few, 0])[0]
+    mean = replace(mean, offset=float(offsets.mean()))
     return Posterior(mean, variance, solution.log_likelihood, jitter, held_out)
 
 

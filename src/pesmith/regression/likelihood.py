@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pesmith.arrays import Array
-from pesmith.kernels.matrices import Columns, square
+from pesmith.kernels import Kernel
+from pesmith.kernels.matrices import square
 from pesmith.linalg.cholesky import Cholesky, add_outer, diagonal
 from pesmith.regression.process import Observations, Process
 
@@ -38,11 +39,12 @@ class Evaluation(NamedTuple):
     noise: Array
 
 
-def covariance(columns: Columns, data: Observations, noise: Array, out: Array | None = None) -> Array:
-    """The upper triangle of R."""
-    matrix = columns.matrix(data.jets, out, upper=True)
+def factorise(kernel: Kernel, data: Observations, noise: Array, workspace: Array | None = None) -> Cholesky:
+    """The factor of R, for each row's `noise`. `workspace` is an (N, N) array to overwrite."""
+    level, rest = kernel.split()
+    matrix = square(rest, data.jets).matrix(data.jets, workspace, upper=True)
     diagonal(matrix)[:] += noise
-    return matrix
+    return Cholesky.of(matrix, level, data.is_value)
 
 
 def solve(process: Process, data: Observations, factor: Cholesky) -> Solution:
@@ -60,24 +62,20 @@ def solve(process: Process, data: Observations, factor: Cholesky) -> Solution:
 
 
 def log_likelihood(process: Process, data: Observations, workspace: Array | None = None) -> float:
-    """`workspace` is an (N, N) array to overwrite, which saves allocating one."""
-    matrix = covariance(square(process.kernel, data.jets), data, process.noise_rows(data), workspace)
-    return solve(process, data, Cholesky.of(matrix)).log_likelihood
+    factor = factorise(process.kernel, data, process.noise_rows(data), workspace)
+    return solve(process, data, factor).log_likelihood
 
 
 def log_likelihood_gradient(
     process: Process, data: Observations, workspace: Array | None = None, noise: Array | None = None
 ) -> Evaluation:
     """`noise` (N,) replaces the process's own."""
-    columns = square(process.kernel, data.jets)
-    factor = Cholesky.of(
-        covariance(columns, data, process.noise_rows(data) if noise is None else noise, workspace)
-    )
+    factor = factorise(process.kernel, data, process.noise_rows(data) if noise is None else noise, workspace)
     solution = solve(process, data, factor)
     alpha = factor.back_substitute(solution.residual)
     minus_w = factor.into_inverse()
     add_outer(minus_w, -1.0 / solution.variance, alpha)
     # One triangle stands for both, so its diagonal counts half.
     diagonal(minus_w)[:] *= 0.5
-    theta = columns.gradient(data.jets, minus_w, upper=True).theta
+    theta = square(process.kernel, data.jets).gradient(data.jets, minus_w, upper=True).theta
     return Evaluation(solution.log_likelihood, -theta, -minus_w.diagonal())

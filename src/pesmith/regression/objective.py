@@ -1,11 +1,13 @@
 """The likelihood as a cost to minimise, over a vector of log hyperparameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from pesmith.arrays import Array
+from pesmith.kernels.base import Want
 from pesmith.regression.likelihood import log_likelihood, log_likelihood_gradient
 from pesmith.regression.process import Observations, Process
 
@@ -21,6 +23,10 @@ class Objective:
 
     `theta` is the kernel's, then the logarithm of each learned noise. A matrix that cannot be factorised
     raises `NotPositiveDefinite`.
+
+    Rounding error grows with the size of the matrix's elements, which the hyperparameters change. So with
+    `yardstick`, a few typical jets, a learned noise is measured against the elements among those, and its
+    lower bound stays just above the rounding error wherever the search goes.
     """
 
     process: Process
@@ -28,6 +34,7 @@ class Objective:
     learn_noise: bool = True
     prior_width: float = np.inf
     noise_range: tuple[float, float] = NOISE_RANGE
+    yardstick: Array | None = None
 
     @property
     def rows(self) -> int:
@@ -55,10 +62,29 @@ class Objective:
         return self.process.kernel.describe(labels) + ["noise", "noise of slopes"][: self._noises]
 
     def process_at(self, theta: Array) -> Process:
-        size = self.process.kernel.size
-        noise = [*np.exp(theta[size:]).tolist(), *self.process.noise[self._noises :]]
-        return replace(
-            self.process, kernel=self.process.kernel.with_theta(theta[:size]), noise=(noise[0], noise[1])
+        return self._build(theta)[0]
+
+    def _build(self, theta: Array) -> tuple[Process, Callable[[Array], Array | float]]:
+        """The process, and the map from derivatives by the log noises to what they add to the kernel's."""
+        kernel = self.process.kernel.with_theta(theta[: self.process.kernel.size])
+        noise = np.array(self.process.noise)
+        noise[: self._noises] = np.exp(theta[kernel.size :])
+        if self.yardstick is None or not self.learn_noise:
+            return replace(self.process, kernel=kernel, noise=tuple(noise.tolist())), lambda _: 0.0
+        rest = kernel.split()[1]
+        tile = rest.tile(rest.rows(self.yardstick), rest.columns(self.yardstick))
+        n, p = self.yardstick.shape[:2]
+        # The root mean square of the covariances of values, and of the variances of slopes.
+        masks = np.zeros((2, *tile.values.shape))
+        masks[0, :, 0, 0] = 1.0 / n**2
+        np.einsum("icci->ic", masks[1])[:, 1:] = 1.0 / (n * max(1, p - 1))
+        weights = masks[: self._noises] * tile.values
+        squares = np.tensordot(weights, tile.values, 4) + 1e-60
+        noise[: self._noises] *= np.sqrt(squares)
+        process = replace(self.process, kernel=kernel, noise=tuple(noise.tolist()))
+        return (
+            process,
+            lambda by_noise: tile.back(np.tensordot(by_noise / squares, weights, 1), Want.THETA).theta,
         )
 
     def retreat(self, theta: Array) -> Array:
@@ -69,12 +95,12 @@ class Objective:
         return self._penalty(theta)[0] - log_likelihood(self.process_at(theta), self.data, self._workspace)
 
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
-        process = self.process_at(theta)
+        process, through_noise = self._build(theta)
         found = log_likelihood_gradient(process, self.data, self._workspace)
         by_slot = found.noise.reshape(len(self.data), -1).sum(axis=0)
         by_noise = np.multiply(process.noise, [by_slot[0], by_slot[1:].sum()])[: self._noises]
         penalty, slope = self._penalty(theta)
-        return penalty - found.value, slope - np.append(found.theta, by_noise)
+        return penalty - found.value, slope - np.append(found.theta + through_noise(by_noise), by_noise)
 
     def _penalty(self, theta: Array) -> tuple[float, Array]:
         distance = (theta - self.start) / self.prior_width

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from pesmith.errors import choose
 from pesmith.linalg.threads import threads_for
 from pesmith.regression.descent import Optimum, basin_hopping, lbfgs
@@ -33,11 +31,11 @@ class Tuning:
 
 def tune(objective: Objective, tuning: Tuning) -> Optimum:
     """Minimise `objective`. The result's cost and history are those of the last and largest subset."""
-    order = np.random.default_rng(tuning.seed).permutation(len(objective.data))
+    order = objective.data.shuffle(tuning.seed)
     theta, curvature, evaluations, previous = objective.start, None, 0, 0
     sizes = _subset_sizes(objective, tuning.most_rows)
     for size in sizes:
-        stage = replace(objective, data=objective.data[np.sort(order[:size])])
+        stage = replace(objective, data=objective.data[order[:size]])
         tolerance = tuning.tolerance if size == sizes[-1] else max(tuning.tolerance, 0.5)
         with threads_for(stage.rows):
             if tuning.optimiser == "basinhopping" and not previous:
