@@ -10,14 +10,33 @@ from pesmith.errors import ComputationError, DataError, Error, InputError, Pesmi
 
 if TYPE_CHECKING:
     from pesmith.formats.datasets import read
+    from pesmith.formats.models import load
     from pesmith.molecule.dataset import Dataset
+    from pesmith.surface.base import Prediction, Surface
+    from pesmith.surface.fitting import fit
 
 __version__ = "0.1.0"
-__all__ = ["ComputationError", "DataError", "Dataset", "Error", "InputError", "PesmithWarning", "read"]
+__all__ = [
+    "ComputationError",
+    "DataError",
+    "Dataset",
+    "Error",
+    "InputError",
+    "PesmithWarning",
+    "Prediction",
+    "Surface",
+    "fit",
+    "load",
+    "read",
+]
 
 # Imported on first use, so that `pesmith --help` loads no NumPy and the numerical core no ASE.
 _HOMES = {
     "Dataset": "molecule.dataset",
+    "Prediction": "surface.base",
+    "Surface": "surface.base",
+    "fit": "surface.fitting",
+    "load": "formats.models",
     "read": "formats.datasets",
 }
 

@@ -147,9 +147,7 @@ def test_public_forces_pass_at_any_size_and_their_faults_are_caught(public_data)
                     check(changed(data, forces=data.forces * factor)[:200])
 
 
-@pytest.mark.parametrize(
-    ("name", "size"), [("Hydronium", 32141), ("H2CO_and_HCOH", 34750), ("Malonaldehyde", 11145)]
-)
+@pytest.mark.parametrize(("name", "size"), [("Hydronium", 32141), ("H2CO_and_HCOH", 34750), ("Malonaldehyde", 11145)])
 def test_qm22_passes(public_data, name, size):
     data = read(public_data / "qm22" / f"{name}.zip", energy_unit="hartree")
     assert len(data) == size

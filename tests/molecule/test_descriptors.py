@@ -19,9 +19,7 @@ MOLECULES = ["CO", "H2O", "CO2", "C2H2", "H2CO", "NH3", "CH3CN", "C3H4_D2d", "CH
 
 def described(name, molecule, seed=0):
     numbers, positions = rattled(molecule, seed=seed)
-    return make_descriptor(
-        name, numbers, positions, find_symmetry(numbers, positions).permutations
-    ), positions
+    return make_descriptor(name, numbers, positions, find_symmetry(numbers, positions).permutations), positions
 
 
 def kernel(descriptor, first, second):
@@ -40,9 +38,7 @@ def test_derivatives_match_finite_differences(name, molecule):
     jacobians = descriptor.jacobian(positions)
     gradients = np.random.default_rng(0).standard_normal(jacobians.shape[:2])
     pulls, curvatures = descriptor.pull(positions, gradients), descriptor.curvature(positions, gradients)
-    for x, g, jacobian, pull, curvature in zip(
-        positions, gradients, jacobians, pulls, curvatures, strict=True
-    ):
+    for x, g, jacobian, pull, curvature in zip(positions, gradients, jacobians, pulls, curvatures, strict=True):
         slopes = central_difference(lambda y: descriptor.features(y[None])[0], x)
         assert np.allclose(jacobian, slopes.reshape(len(g), -1), atol=1e-7)
         assert np.allclose(pull.ravel(), g @ jacobian, atol=1e-12)

@@ -9,17 +9,13 @@ from pesmith.molecule.symmetry import find_symmetry
 
 
 def internals(numbers, positions, mode="auto"):
-    return make_descriptor(
-        "internal", numbers, positions, find_symmetry(numbers, positions, mode).permutations
-    )
+    return make_descriptor("internal", numbers, positions, find_symmetry(numbers, positions, mode).permutations)
 
 
 def test_values_agree_with_ase():
     for chain in np.random.default_rng(0).standard_normal((10, 4, 3)):
         atoms = Atoms("C4", chain)
-        a, b, t = np.radians(
-            [atoms.get_angle(0, 1, 2), atoms.get_angle(1, 2, 3), atoms.get_dihedral(0, 1, 2, 3)]
-        )
+        a, b, t = np.radians([atoms.get_angle(0, 1, 2), atoms.get_angle(1, 2, 3), atoms.get_dihedral(0, 1, 2, 3)])
         assert values("r", chain[:2]) == pytest.approx(atoms.get_distance(0, 1))
         assert values("angle", chain[:3]) == pytest.approx(a)
         assert values("cos", chain[:3]) == pytest.approx(np.cos(a))
@@ -44,9 +40,7 @@ def test_hot_trajectories_need_no_extra_coordinates(public_data, name):
     assert len(internals(data["nuclear_charges"], data["coords"]).labels) == data["coords"][0].size - 6
 
 
-@pytest.mark.parametrize(
-    "name", ["CO2", "HCN", "C2H2", "NCCN", "CH3CN", "C3H4_D2d", "2-butyne", "H2CO", "C6H6"]
-)
+@pytest.mark.parametrize("name", ["CO2", "HCN", "C2H2", "NCCN", "CH3CN", "C3H4_D2d", "2-butyne", "H2CO", "C6H6"])
 def test_derivatives_are_smooth_at_exactly_linear_and_planar_geometries(name):
     descriptor = internals(*rattled(name))
     exact, near = rattled(name, 1, 0)[1], rattled(name, 1, 1e-7)[1]

@@ -56,9 +56,7 @@ def test_known_groups_are_found_in_any_numbering(name, order):
         assert_group(symmetry)
 
 
-@pytest.mark.parametrize(
-    ("name", "order"), [("ethanol", 12), ("toluene", 12), ("benzene", 12), ("aspirin", 6)]
-)
+@pytest.mark.parametrize(("name", "order"), [("ethanol", 12), ("toluene", 12), ("benzene", 12), ("aspirin", 6)])
 def test_groups_of_hot_trajectories(public_data, name, order):
     data = np.load(public_data / "rmd17" / f"rmd17_{name}_train_01.npz")
     numbers, positions = data["nuclear_charges"], data["coords"]
@@ -103,9 +101,7 @@ def test_a_large_group_keeps_methyl_rotations_and_says_so():
 
 def test_a_cluster_with_an_enormous_group_gets_a_subgroup():
     numbers, water = rattled("H2O", 2)
-    symmetry = find_symmetry(
-        np.tile(numbers, 18), np.hstack([water + 3.2 * np.array(i) for i in np.ndindex(2, 3, 3)])
-    )
+    symmetry = find_symmetry(np.tile(numbers, 18), np.hstack([water + 3.2 * np.array(i) for i in np.ndindex(2, 3, 3)]))
     assert_group(symmetry)
     assert 1 < len(symmetry.permutations) <= 144
     assert symmetry.note

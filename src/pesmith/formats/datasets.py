@@ -99,9 +99,7 @@ def _unit(
     if option is None:
         return own
     if contents.binding and own not in (None, spell(option)):
-        raise DataError(
-            f"Its {kind} unit is {own}, which contradicts --{kind}-unit {option}. Drop the option."
-        )
+        raise DataError(f"Its {kind} unit is {own}, which contradicts --{kind}-unit {option}. Drop the option.")
     return spell(option)
 
 

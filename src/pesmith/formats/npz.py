@@ -31,8 +31,7 @@ def parse(data: bytes, keep: slice) -> Contents:
     positions = numeric.pop("R" if "R" in numeric else "coords", np.empty(0))
     if positions.ndim != 3 or positions.shape[2] != 3:
         raise DataError(
-            "It has no plain array R or coords of shape (frames, atoms, 3). "
-            f"Its keys are: {', '.join(names)}."
+            f"It has no plain array R or coords of shape (frames, atoms, 3). Its keys are: {', '.join(names)}."
         )
     count, width, _ = positions.shape
     frames = select(count, keep)

@@ -19,7 +19,7 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz
 
 
 def load(source: str) -> Contents:
-    path, keep = _split(source)
+    path, keep = split_slice(source)
     try:
         name, data = _unpack(path)
         if len(data) > MOST_BYTES:
@@ -36,7 +36,7 @@ def load(source: str) -> Contents:
         raise DataError(f"It cannot be read: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def _split(source: str) -> tuple[Path, slice]:
+def split_slice(source: str) -> tuple[Path, slice]:
     """The path and the slice. An @ that no slice follows is part of the name."""
     match = re.fullmatch(r"(.+)@(-?\d+|(?:-?\d+)?(?::(?:-?\d+)?){1,2})", source)
     if not match:

@@ -105,9 +105,7 @@ def _row_type(layout: str, frame: int) -> np.dtype:
         }
         if 3 * len(fields) == len(parts) and fields.get("pos") == ("f8", (3,)):
             return np.dtype([(name, *field) for name, field in fields.items()])
-    raise DataError(
-        f"Frame {frame} has Properties={layout[:80]}; expected a list such as {_PLAIN_LAYOUTS[7]}."
-    )
+    raise DataError(f"Frame {frame} has Properties={layout[:80]}; expected a list such as {_PLAIN_LAYOUTS[7]}.")
 
 
 def _table(rows: list[str], dtype: np.dtype) -> np.ndarray | None:
@@ -126,9 +124,7 @@ def _first_bad(rows: list[str], dtype: np.dtype) -> int:
     return low
 
 
-def _atoms(
-    lines: list[str], places: Indices, layouts: list[str], frames: Indices
-) -> tuple[Indices, dict[str, Array]]:
+def _atoms(lines: list[str], places: Indices, layouts: list[str], frames: Indices) -> tuple[Indices, dict[str, Array]]:
     """Atomic numbers (n, N) and numeric columns (n, N, width) from the lines at `places` (n, N)."""
     groups = defaultdict(list)
     for i, layout in enumerate(layouts):

@@ -100,9 +100,7 @@ class Bilinear(Kernel):
 
     def describe(self, labels: list[str]) -> list[str]:
         members = [self.coordinates.dims[self.coordinates.groups == g] for g in range(len(self.length_scale))]
-        return [
-            f"{self.name} length scale of {labels[m[0]]}{' and its like' * (len(m) > 1)}" for m in members
-        ]
+        return [f"{self.name} length scale of {labels[m[0]]}{' and its like' * (len(m) > 1)}" for m in members]
 
     def __repr__(self) -> str:
         dims = "" if self.active_dims is None else str(np.ravel(self.active_dims).tolist()).replace(" ", "")
@@ -131,14 +129,13 @@ class Bilinear(Kernel):
     def tile(self, rows: Side, columns: Side) -> Tile:
         width = rows.matrix.shape[2]
         right = columns.matrix.reshape(-1, width)
-        u = (rows.matrix.reshape(-1, width) @ right.T).reshape(
-            rows.matrix.shape[:2] + columns.matrix.shape[:2]
-        )
+        u = (rows.matrix.reshape(-1, width) @ right.T).reshape(rows.matrix.shape[:2] + columns.matrix.shape[:2])
 
         def back(weights: Array, want: Want) -> Gradient:
             on_rows = (weights.reshape(-1, len(right)) @ right).reshape(rows.matrix.shape)
             on_scaled, on_norm = on_rows[:, :, :-2], on_rows[:, :, -2]
-            theta, inputs = np.zeros(len(self.length_scale)), np.zeros(())
+            theta: Any = np.zeros(len(self.length_scale))
+            inputs: Any = 0.0
             if Want.THETA in want:
                 shares = np.einsum("ipk,ipk->k", on_scaled, rows.scaled)
                 if self.stationary:

@@ -75,9 +75,7 @@ def parse(text: str) -> Node:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
-        tokens = [
-            Token(m[0] if m["sign"] else str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)
-        ]
+        tokens = [Token(m[0] if m["sign"] else str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)]
         self.ahead = [Token("end", "", len(text.rstrip())), *reversed(tokens)]
 
     def accept(self, kind: str) -> Token | None:

@@ -119,6 +119,4 @@ def diagonal_tiles(kernel: Kernel, jets: Array, visit: Callable[[slice, Tile], R
 
 def prior_variance(kernel: Kernel, jets: Array) -> Array:
     """(n, p) the diagonal of the matrix of `jets`."""
-    return np.concatenate(
-        diagonal_tiles(kernel, jets, lambda _, tile: np.einsum("icci->ic", tile.values).copy())
-    )
+    return np.concatenate(diagonal_tiles(kernel, jets, lambda _, tile: np.einsum("icci->ic", tile.values).copy()))

@@ -25,14 +25,14 @@ class Cholesky:
     lower: Array
 
     @classmethod
-    def of(cls, matrix: Array, level: float = 0.0, where: Array | None = None) -> "Cholesky":
+    def of(cls, matrix: Array, level: float = 0.0, where: Array | float = 1.0) -> "Cholesky":
         """Factorise K = `matrix` + `level` hhᵀ, overwriting `matrix`. h is `where`, and starts with a 1.
 
         The first elimination step is taken by hand, in a form in which `level` cancels exactly. What it
         leaves is as small as `matrix`, and so is the rounding error of the other steps.
         """
         pivot = level + matrix[0, 0]
-        by_hand = where is not None and level > 0 and pivot > 0
+        by_hand = level > 0 and pivot > 0
         if by_hand:
             first = (matrix[0] + level * where) / np.sqrt(pivot)
             a, b = elimination(matrix[0], matrix[0, 0], level, where)

@@ -40,9 +40,7 @@ def check(data: Dataset, *, forces: bool = True) -> Checked:
     _require_finite(data)
     notes = scales.check_lengths(data.numbers, data.positions, _energies(data))
     overlapping = pair_distances(data.positions).min(axis=1) < _OVERLAP
-    _refuse(
-        data, overlapping, f"Two atoms are within {_OVERLAP} Å of each other in {{}}. Mend or remove that."
-    )
+    _refuse(data, overlapping, f"Two atoms are within {_OVERLAP} Å of each other in {{}}. Mend or remove that.")
     if data.forces is not None:
         _require_physical(data, data.forces)
 
@@ -108,8 +106,7 @@ def _require_agreement(factor: float | None) -> None:
     faults = []
     if factor < 0:
         faults.append(
-            "The forces look like gradients: they point uphill in energy. "
-            "Add --gradients, or drop it if you gave it."
+            "The forces look like gradients: they point uphill in energy. Add --gradients, or drop it if you gave it."
         )
     if factor > 0 or not 1 / 1.5 < -factor < 1.5:
         faults.append(

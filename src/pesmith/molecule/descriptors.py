@@ -197,9 +197,7 @@ class Internals(Descriptor):
         blocks: dict[str, list[tuple[int, tuple[int, ...], int]]] = {}
         for place, (kind, atoms, sign) in enumerate(self._table[0]):
             blocks.setdefault(kind, []).append((place, atoms, sign))
-        arrays = {
-            kind: [np.array(part) for part in zip(*block, strict=True)] for kind, block in blocks.items()
-        }
+        arrays = {kind: [np.array(part) for part in zip(*block, strict=True)] for kind, block in blocks.items()}
         return [(kind, places, atoms, signs) for kind, (places, atoms, signs) in arrays.items()]
 
     @cached_property
@@ -239,9 +237,7 @@ class Internals(Descriptor):
     def pull(self, positions: Array, gradient: Array) -> Array:
         pulled = np.zeros_like(positions)
         for kind, places, atoms, signs in self._blocks:
-            terms = (signs * gradient[:, places])[:, :, None, None] * internal.slopes(
-                kind, positions[:, atoms]
-            )
+            terms = (signs * gradient[:, places])[:, :, None, None] * internal.slopes(kind, positions[:, atoms])
             pulled += np.eye(len(self.numbers))[:, atoms.ravel()] @ terms.reshape(len(terms), atoms.size, 3)
         return pulled
 
@@ -253,7 +249,5 @@ def make_descriptor(name: str, numbers: Indices, positions: Array, permutations:
     if len(numbers) < 2:
         raise DataError("A single atom has no geometry to describe. Give a molecule of two atoms or more.")
     if name == "internal":
-        return Internals(
-            name, numbers, permutations, tuple(internal.z_matrix(numbers, positions, permutations))
-        )
+        return Internals(name, numbers, permutations, tuple(internal.z_matrix(numbers, positions, permutations)))
     return Distances(name, numbers, permutations)

@@ -130,9 +130,7 @@ def z_matrix(numbers: Indices, positions: Array, permutations: Indices) -> list[
 def _placing_order(neighbours: list[list[int]], clearance: Callable[..., float]) -> list[int]:
     """The atoms of a tree, breadth first from a bent angle if there is one, to give later atoms a plane."""
     centres = sorted(range(len(neighbours)), key=lambda a: -len(neighbours[a]))
-    corners = (
-        [c, a, b] for c in centres for a, b in combinations(neighbours[c], 2) if clearance(a, c, b) > _BENT
-    )
+    corners = ([c, a, b] for c in centres for a, b in combinations(neighbours[c], 2) if clearance(a, c, b) > _BENT)
     order = next(corners, centres[:1])
     for atom in order:
         order += [a for a in neighbours[atom] if a not in order]

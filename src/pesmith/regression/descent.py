@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -48,6 +49,8 @@ class _Search:
         self.cost, self.tolerance, self.patience = cost, tolerance, patience
         self.history: list[float] = []
         self.steps: list[tuple[Array, Array]] = []
+        self.value: float
+        self.gradient: Array
         self.theta = np.clip(start, *cost.bounds)
         for attempts_left in reversed(range(40)):
             try:
@@ -76,9 +79,7 @@ class _Search:
             self.steps.append((theta - self.theta, gradient - self.gradient))
             self.theta, self.value, self.gradient = theta.copy(), value, gradient
         self.history.append(self.value)
-        log.info(
-            "Tuning on %d observations: step %d, cost %.2f", self.cost.rows, len(self.history), self.value
-        )
+        log.info("Tuning on %d observations: step %d, cost %.2f", self.cost.rows, len(self.history), self.value)
         if self.stalled or len(self.history) >= MAX_EVALUATIONS:
             raise _Stop
         return value, gradient
@@ -90,9 +91,7 @@ class _Search:
 
     def curvature(self, prior: Array | None) -> Array | None:
         """The BFGS estimate of the Hessian from the later steps, which lie nearest the optimum."""
-        pairs = [
-            (s, y) for s, y in self.steps[len(self.steps) // 4 :] if s @ y > 1e-8 * np.sqrt((s @ s) * (y @ y))
-        ]
+        pairs = [(s, y) for s, y in self.steps[len(self.steps) // 4 :] if s @ y > 1e-8 * np.sqrt((s @ s) * (y @ y))]
         if not pairs:
             return prior
         scale = np.median([(s @ y) / (s @ s) for s, y in pairs])
@@ -103,9 +102,7 @@ class _Search:
         return hessian
 
 
-def lbfgs(
-    cost: Cost, start: Array, tolerance: float, curvature: Array | None = None, patience: int = 4
-) -> Optimum:
+def lbfgs(cost: Cost, start: Array, tolerance: float, curvature: Array | None = None, patience: int = 4) -> Optimum:
     """Descend until `patience` evaluations gain less than `tolerance` between them.
 
     `curvature`, a guess at the Hessian, sets the scale of each variable.
@@ -122,7 +119,7 @@ def lbfgs(
         value, gradient = search(origin + scale * z)
         return value, scale * gradient
 
-    try:
+    with suppress(_Stop):
         minimize(
             scaled,
             np.zeros(len(origin)),
@@ -131,8 +128,6 @@ def lbfgs(
             bounds=Bounds(*((bound - origin) / scale for bound in cost.bounds)),
             options={"maxcor": 50, "ftol": 0.0, "gtol": 1e-10},
         )
-    except _Stop:
-        pass
     evaluations = len(search.history)
     converged = evaluations < MAX_EVALUATIONS
     return Optimum(
@@ -140,9 +135,7 @@ def lbfgs(
     )
 
 
-def basin_hopping(
-    cost: Cost, start: Array, descend: Callable[[Array], Optimum], seed: int, hops: int = 10
-) -> Optimum:
+def basin_hopping(cost: Cost, start: Array, descend: Callable[[Array], Optimum], seed: int, hops: int = 10) -> Optimum:
     """SciPy's basin hopping, with `descend` as its local search."""
     from scipy.optimize import OptimizeResult, basinhopping
 

@@ -13,6 +13,7 @@ from pesmith.linalg.threads import threads_for
 from pesmith.records import stored
 from pesmith.regression.expansion import Expansion
 from pesmith.regression.likelihood import Solution, factorise, solve
+from pesmith.regression.model import HeldOut
 from pesmith.regression.process import Observations, Process
 
 log = logging.getLogger(__name__)
@@ -58,11 +59,7 @@ class Variance:
     def covariance(self, x: Array) -> Array:
         """(n, n) between the function's values at features x (n, d)."""
         a, b, v, of_mean = self._explained(x[:, None])
-        prior = (
-            Columns.of(self._solver[1].kernel, x[:, None]).matrix(x[:, None])
-            - np.outer(a, b)
-            - np.outer(b, a)
-        )
+        prior = Columns.of(self._solver[1].kernel, x[:, None]).matrix(x[:, None]) - np.outer(a, b) - np.outer(b, a)
         return self._scale * (prior - v.T @ v + np.outer(of_mean, of_mean))
 
     @property
@@ -88,22 +85,6 @@ class Variance:
             return a, b, v, np.zeros(len(jets))
         unexplained = 1.0 - self.basis[0] * leading - np.einsum("k,ki->i", self.basis, v)
         return a, b, v, unexplained / np.linalg.norm(self.basis)
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """How a fit does at points that it has not seen.
-
-    Attributes
-    ----------
-    errors : (n, p) the prediction less the target at each point, when all of that point is left out.
-    variances : (n,) what the model expects of the first column's square; NaN where that is not known.
-    curve : (m, 2) numbers of points, and the RMS error of values predicted from only so many.
-    """
-
-    errors: Array
-    variances: Array
-    curve: Array
 
 
 @dataclass(frozen=True)
@@ -153,29 +134,29 @@ def condition(
 
 
 def _hold_out(factor: Cholesky, solution: Solution, alpha: Array, variance: Variance) -> HeldOut:
-    """Leaving out point b gives the error -Q_bb⁻¹ α_b, with Q = R⁻¹ less its part along a fitted mean.
-
-    Rasmussen and Williams, Gaussian Processes for Machine Learning, Eq. 5.12, for blocks. Uses up `factor`.
-    """
+    """Uses up `factor`. The variances are those that `variance` would give, had it not seen the point."""
     n, p = alpha.shape
     log.info("Cross-validating over %d points", n)
     curve = _learning_curve(factor, solution, p)
     kept = len(variance.jets)
     # A row of L, past the kept columns, holds what the kept observations leave unexplained.
-    later = np.arange(kept, min(n, kept + 2000))
-    unexplained = np.array([np.square(factor.lower[i * p, kept * p : i * p + 1]).sum() for i in later])
-    along_mean = factor.back_substitute(solution.basis).reshape(n, p) / np.linalg.norm(solution.basis)
-    blocks = factor.into_inverse_blocks(p)
-    if variance.basis is not None:
-        blocks -= along_mean[:, :, None] * along_mean[:, None, :]
-    covariances = np.linalg.inv(blocks)
-    variances = covariances[:, 0, 0].copy()
-    if kept < n:
-        # For the kept points, leaving one out of all is nearly leaving it out of those, if few are not kept.
-        variances[: kept if len(later) >= 200 else 0] = np.nan
-        variances[kept:] = np.nan
-        variances[later] = unexplained
+    later = [np.square(factor.lower[i * p, kept * p : i * p + 1]).sum() for i in range(kept, min(n, kept + 2000))]
+    covariances = left_out_covariances(factor, None if variance.basis is None else solution.basis, p)
+    own = left_out_covariances(Cholesky.unpack(variance.factor), variance.basis, p) if later else covariances
+    variances = np.concatenate([own[:, 0, 0], later, np.full(n - kept - len(later), np.nan)])
     return HeldOut(-np.einsum("ice,ie->ic", covariances, alpha), solution.variance * variances, curve)
+
+
+def left_out_covariances(factor: Cholesky, basis: Array | None, p: int) -> Array:
+    """(n, p, p) Q_bb⁻¹, with Q = R⁻¹ less its part along a fitted mean. Uses up `factor`.
+
+    Leaving out point b gives errors -Q_bb⁻¹ α_b with this covariance: Rasmussen and Williams, Gaussian
+    Processes for Machine Learning, Eq. 5.12, for blocks.
+    """
+    if basis is None:
+        return np.linalg.inv(factor.into_inverse_blocks(p))
+    along_mean = factor.back_substitute(basis).reshape(-1, p) / np.linalg.norm(basis)
+    return np.linalg.inv(factor.into_inverse_blocks(p) - along_mean[:, :, None] * along_mean[:, None, :])
 
 
 def _learning_curve(factor: Cholesky, solution: Solution, p: int) -> Array:

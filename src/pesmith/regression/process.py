@@ -33,18 +33,18 @@ class Observations:
         """p, the observations at each point."""
         return self.targets.shape[1]
 
-    def shuffle(self, seed: int) -> Indices:
-        """A random order of the points, but for a central one first: factorisations pivot on it."""
-        order = np.random.default_rng(seed).permutation(len(self))
-        x = self.jets[order, 0]
-        centre = np.square((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)).sum(axis=1).argmin()
-        order[[0, centre]] = order[[centre, 0]]
-        return order
-
     @cached_property
     def is_value(self) -> Array:
         """(n p,) 1 for a value and 0 for a slope: what a constant mean adds to each row."""
         return np.tile(np.eye(self.slots)[0], len(self))
+
+
+def shuffle(x: Array, seed: int) -> Indices:
+    """A random order of the points x (n, d), but for a central one first: factorisations pivot on it."""
+    order = np.random.default_rng(seed).permutation(len(x))
+    centre = np.square((x[order] - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)).sum(axis=1).argmin()
+    order[[0, centre]] = order[[centre, 0]]
+    return order
 
 
 @stored("process")

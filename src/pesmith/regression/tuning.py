@@ -6,6 +6,7 @@ from pesmith.errors import choose
 from pesmith.linalg.threads import threads_for
 from pesmith.regression.descent import Optimum, basin_hopping, lbfgs
 from pesmith.regression.objective import Objective
+from pesmith.regression.process import shuffle
 
 OPTIMISERS = ("lbfgs", "basinhopping")
 
@@ -31,7 +32,7 @@ class Tuning:
 
 def tune(objective: Objective, tuning: Tuning) -> Optimum:
     """Minimise `objective`. The result's cost and history are those of the last and largest subset."""
-    order = objective.data.shuffle(tuning.seed)
+    order = shuffle(objective.data.jets[:, 0], tuning.seed)
     theta, curvature, evaluations, previous = objective.start, None, 0, 0
     sizes = _subset_sizes(objective, tuning.most_rows)
     for size in sizes:

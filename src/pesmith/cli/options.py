@@ -1,0 +1,69 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pesmith.errors import InputError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_READING = {
+    "energy_unit": click.option("--energy-unit", metavar="UNIT", help="eV, hartree, kcal/mol, kJ/mol, cm-1, ..."),
+    "length_unit": click.option("--length-unit", metavar="UNIT", help="angstrom (the default) or bohr."),
+    "force_unit": click.option("--force-unit", metavar="UNIT", help="As hartree/bohr. By default energy/length."),
+    "gradients": click.option("--gradients", is_flag=True, help="The file holds gradients, not forces."),
+    "energy_key": click.option("--energy-key", metavar="KEY", help="The name of the energies in the file."),
+    "forces_key": click.option("--forces-key", metavar="KEY", help="The name of the forces in the file."),
+    "atoms": click.option("--atoms", metavar="O,H,H", help="The elements, for a file that lacks them."),
+}
+
+
+def together(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+reading = together(*_READING.values())
+
+printing = together(
+    click.option("--unit", metavar="UNIT", help="The energy unit of tables. By default meV and cm-1; eV for totals."),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON object, in eV and Å, and nothing else."),
+)
+
+learning = together(
+    click.option("--kernel", metavar="EXPR", help='As "matern52 * periodic + linear". By default rq.'),
+    click.option("--descriptor", metavar="NAME", help="auto (the default), log, inverse, distance or internal."),
+    click.option("--symmetry", metavar="MODE", help="Exchanges of like atoms: auto (the default), all or none."),
+    click.option("--forces/--no-forces", default=None, help="Train on forces. By default, if the data have them."),
+    click.option("--noise", type=float, help="Noise variance over signal variance. By default it is learned."),
+    click.option("--likelihood", metavar="NAME", help="concentrated (the default) or marginal."),
+    click.option("--optimiser", "--optimizer", metavar="NAME", help="lbfgs (the default) or basinhopping."),
+    click.option("--memory", type=float, metavar="GB", help="The most memory to use. By default half the machine."),
+    click.option("--seed", type=int, help="Seeds every random choice. By default 0."),
+)
+
+
+def take_reading(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the reading options from `options`, and return them."""
+    return {name: options.pop(name) for name in _READING}
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set. The defaults live in the library."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def require_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy an input or another output."""
+    from pesmith.files import require_writable
+    from pesmith.formats.sources import split_slice
+
+    taken = {split_slice(source)[0].resolve() for source in inputs if source}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise InputError(f"Writing {output} would overwrite another file of this command. Choose another name.")
+        require_writable(output)
+        taken.add(output.resolve())

@@ -1,0 +1,26 @@
+import time
+from typing import Any
+
+import click
+
+from pesmith.cli import options
+from pesmith.cli.running import Command, say, say_json
+
+
+@click.command(cls=Command)
+@click.argument("model")
+@click.argument("data")
+@options.reading
+@options.printing
+def test(model: str, data: str, unit: str | None, as_json: bool, **reading: Any) -> None:
+    """Measure a surface's errors on labelled frames."""
+    import pesmith
+    from pesmith.report import tables
+
+    units, began = tables.Units.of(unit), time.perf_counter()
+    surface = pesmith.load(model)
+    assessment = surface.test(pesmith.read(data, **reading))
+    if as_json:
+        say_json({**surface.summary(), **assessment.as_dict(), "seconds": time.perf_counter() - began})
+    else:
+        say(tables.describe_errors(assessment, units))

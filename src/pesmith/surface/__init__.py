@@ -1,0 +1,1 @@
+"""Potential energy surfaces: fitting them, judging them, storing them and using them."""

@@ -1,0 +1,43 @@
+"""Scaling a model's own standard deviations so that they match its held-out errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pesmith.arrays import Array
+from pesmith.records import stored
+from pesmith.surface.assessment import Z95
+
+
+@stored("calibration")
+@dataclass(frozen=True)
+class Calibration:
+    """`factor` multiplies standard deviations. It was measured on variances up to `edge`."""
+
+    factor: float
+    edge: float
+
+    @classmethod
+    def fit(cls, errors: Array, variances: Array) -> "Calibration":
+        known = variances > 0
+        if not known.any():
+            return cls(1.0, 1.0)
+        z = np.abs(errors[known]) / np.sqrt(variances[known])
+        # A few frames locate the 95th percentile poorly, so err on the wide side by its standard error.
+        share = min(1.0, 0.95 + np.sqrt(0.05 * 0.95 / len(z)))
+        factor = np.quantile(z, share) / Z95
+        return cls(float(max(factor, 1.0) if len(z) < 20 else factor), float(variances[known].max()))
+
+    def __call__(self, variances: Array) -> Array:
+        """Standard deviations. Held-out frames say nothing about far places, so none is narrowed there."""
+        beyond = variances / (variances + 100.0 * self.edge)
+        return np.sqrt(variances) * (self.factor + max(0.0, 1.0 - self.factor) * beyond)
+
+
+def cross_calibrated(errors: Array, variances: Array, folds: int = 5) -> Array:
+    """Each frame's standard deviation, calibrated without that frame, so that their coverage is a real test."""
+    fold = np.arange(len(errors)) % folds
+    std = np.empty(len(errors))
+    for k in range(folds):
+        std[fold == k] = Calibration.fit(errors[fold != k], variances[fold != k])(variances[fold == k])
+    return std

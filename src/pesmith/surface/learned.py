@@ -1,0 +1,97 @@
+"""A surface learned from data: a function of a descriptor's features, with its error bars and its history."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pesmith.arrays import Array, Indices
+from pesmith.molecule.dataset import Dataset
+from pesmith.molecule.descriptors import Descriptor
+from pesmith.molecule.duplicates import match
+from pesmith.molecule.symmetry import Symmetry
+from pesmith.records import stored
+from pesmith.regression.model import Model
+from pesmith.surface.assessment import Assessment
+from pesmith.surface.base import Surface
+from pesmith.surface.calibration import Calibration
+from pesmith.surface.domain import Domain
+
+
+@stored("fit-record")
+@dataclass(frozen=True, eq=False)
+class FitRecord:
+    """How a surface was made and how good it is.
+
+    Attributes
+    ----------
+    training : the frames it was trained on, with forces if they were used.
+    held_out : its errors, on the test frames if there were any and otherwise from cross-validation.
+    learning_curve : (m, 2) numbers of training frames, and the RMS energy error with so many, in eV.
+    notes : the warnings of the fit.
+    """
+
+    training: Dataset
+    held_out: Assessment
+    learning_curve: Array
+    notes: tuple[str, ...]
+    seconds: float
+
+
+@stored("learned-surface")
+@dataclass(frozen=True, eq=False, repr=False)
+class LearnedSurface(Surface):
+    symmetry: Symmetry
+    descriptor: Descriptor
+    model: Model
+    calibration: Calibration
+    domain: Domain
+    record: FitRecord
+
+    def __repr__(self) -> str:
+        training = self.record.training
+        return f"Surface({training.formula}, {self.model.method} on {len(training)} frames)"
+
+    @property
+    def numbers(self) -> Indices:
+        return self.descriptor.numbers
+
+    def summary(self) -> dict[str, Any]:
+        """What `pesmith fit --json` prints: the method and the held-out errors, in eV and Å."""
+        return {
+            "method": self.model.method,
+            "solver": self.model.solver,
+            "formula": self.record.training.formula,
+            "atoms": self.record.training.symbols,
+            "n_train": len(self.record.training),
+            "trained_on_forces": self.record.training.forces is not None,
+            "descriptor": self.descriptor.name,
+            "permutations": len(self.symmetry.permutations),
+            "seconds": self.record.seconds,
+            **self.record.held_out.as_dict(),
+            **dict(self.model.details),
+            "hyperparameters": dict(self.model.hyperparameters),
+            "notes": list(self.record.notes),
+        }
+
+    def evaluate(self, positions: Array, forces: bool) -> tuple[Array, Array | None]:
+        energies, slopes = self.model.mean.evaluate(self.descriptor.features(positions), forces)
+        return energies, -self.descriptor.pull(positions, slopes) if forces else None
+
+    def uncertainty(self, positions: Array) -> Array:
+        variance = self.model.variance
+        return self.calibration(variance(self.descriptor.features(positions)) + variance.noise)
+
+    def second_derivatives(self, positions: Array) -> Array:
+        x, jacobian = self.descriptor.features(positions), self.descriptor.jacobian(positions)
+        products = self.model.mean.hessian_products(x, jacobian.transpose(0, 2, 1))
+        return products @ jacobian + self.descriptor.curvature(positions, self.model.mean.evaluate(x, True)[1])
+
+    def is_outside(self, positions: Array, energies: Array) -> np.ndarray:
+        return self.domain.excludes(positions, energies)
+
+    def _numbering(self, positions: Array) -> Indices | None:
+        return self.symmetry.renumber(positions)
+
+    def _trained_on(self, data: Dataset) -> np.ndarray:
+        return match(data, self.record.training).index >= 0

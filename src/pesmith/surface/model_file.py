@@ -1,0 +1,61 @@
+"""The model file: a NumPy archive of plain arrays, with a JSON header that says how they fit together."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from pesmith import __version__
+from pesmith.errors import InputError
+from pesmith.files import PathLike, atomic_write
+from pesmith.records import flatten, rebuild
+from pesmith.regression import exact  # noqa: F401  (registers the classes that a file may name)
+from pesmith.surface.base import Surface
+from pesmith.surface.learned import LearnedSurface
+
+FORMAT = 1
+_HEADER = "pesmith-model"
+
+
+def write_model(path: PathLike, surface: Surface) -> None:
+    if not isinstance(surface, LearnedSurface):
+        raise InputError("Only a surface that pesmith fitted can be saved as a model file.")
+    arrays: dict[str, np.ndarray] = {}
+    header = {"format": FORMAT, "version": __version__, "surface": flatten(surface, arrays, "surface")}
+    arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
+    with atomic_write(path) as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
+
+
+def is_model_file(path: PathLike) -> bool:
+    """Whether the file starts as a model file does, even if it has been cut off."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as stream:
+        start = stream.read(64)
+    return start.startswith(b"PK") and start[30:].startswith(b"surface.")
+
+
+def read_model(path: PathLike) -> Surface:
+    try:
+        if Path(path).stat().st_size and not is_model_file(path):
+            raise InputError(f"{path} is not a pesmith model. Make one with `pesmith fit`.")
+        with np.load(path, allow_pickle=False) as archive:
+            header = json.loads(archive[_HEADER].tobytes())
+            if header["format"] > FORMAT:
+                raise InputError(
+                    f"{path} has model format {header['format']}, from pesmith {header['version']}; this is "
+                    f"pesmith {__version__}, which reads formats up to {FORMAT}. Upgrade pesmith."
+                )
+            surface = rebuild(header["surface"], archive)
+            if not isinstance(surface, Surface):
+                raise TypeError("not a surface")
+            return surface
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError):
+        raise InputError(f"{path} is cut off or damaged. Copy it again, or fit it again.") from None

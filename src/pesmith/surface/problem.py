@@ -1,0 +1,80 @@
+"""From molecular data to a regression problem, and from its errors back to forces."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from pesmith.arrays import Array
+from pesmith.kernels import Averaged, Features, parse_kernel
+from pesmith.molecule.dataset import Dataset
+from pesmith.molecule.descriptors import Descriptor, make_descriptor
+from pesmith.molecule.frames import internal_directions
+from pesmith.molecule.symmetry import Symmetry
+from pesmith.regression import gpr
+from pesmith.regression.model import Problem
+from pesmith.regression.process import Observations
+from pesmith.surface.options import FitOptions
+
+log = logging.getLogger(__name__)
+
+_CANDIDATES = ("log", "distance")
+_TRIAL_ROWS = 800
+# In the descriptors' units. Forces tell of a coordinate even where the geometries never move it.
+_LEAST_SPREAD = 0.01
+
+
+def slots(data: Dataset) -> int:
+    """The observations in each frame: its energy, and its force along each internal direction."""
+    return 1 if data.forces is None else 1 + max(1, 3 * len(data.numbers) - 6)
+
+
+def observe(data: Dataset, descriptor: Descriptor) -> Observations:
+    """Forces along translations and rotations are zero, and would only make the matrix singular."""
+    assert data.energies is not None
+    x = descriptor.features(data.positions)
+    if data.forces is None:
+        return Observations.of_values(x, data.energies)
+    directions = internal_directions(data.positions)
+    tangents = (descriptor.jacobian(data.positions) @ directions).transpose(0, 2, 1)
+    slopes = -np.einsum("nk,nkm->nm", data.forces.reshape(len(x), -1), directions)
+    return Observations(np.concatenate([x[:, None], tangents], axis=1), np.column_stack([data.energies, slopes]))
+
+
+def force_errors(data: Dataset, slope_errors: Array) -> Array | None:
+    """Cartesian errors, from those along the internal directions. Any net force in the labels is error too."""
+    if data.forces is None:
+        return None
+    directions, labels = internal_directions(data.positions), data.forces.reshape(len(data), -1)
+    predicted = np.einsum("nk,nkm->nm", labels, directions) - slope_errors
+    return (np.einsum("nkm,nm->nk", directions, predicted) - labels).reshape(data.forces.shape)
+
+
+def pose(data: Dataset, descriptor: Descriptor, options: FitOptions) -> Problem:
+    """The problem of learning `data`, with its frames in the order given."""
+    observations, kernel = observe(data, descriptor), parse_kernel(options.kernel)
+    if len(descriptor.columns) > 1:
+        rows = descriptor.columns if kernel.singles_out_features else descriptor.rows
+        kernel = Averaged(kernel, rows, descriptor.columns)
+    features = Features(observations.jets[:, 0], descriptor.orbits, descriptor.periods, _LEAST_SPREAD)
+    return Problem(observations, kernel.adapt(features), list(descriptor.labels))
+
+
+def choose_descriptor(data: Dataset, symmetry: Symmetry, options: FitOptions) -> Descriptor:
+    """The one asked for; for "auto", the candidate under which a sample of the shuffled `data` is likeliest."""
+
+    def make(name: str) -> Descriptor:
+        return make_descriptor(name, data.numbers, data.positions, symmetry.permutations)
+
+    if options.descriptor.lower() != "auto":
+        return make(options.descriptor)
+    # Length scales that the user gave must keep one meaning.
+    if options.optimiser is None:
+        return make(_CANDIDATES[0])
+    log.info("Choosing a descriptor")
+    sample, quick = data[: max(20, _TRIAL_ROWS // slots(data))], replace(options, optimiser="lbfgs")
+
+    def cost(descriptor: Descriptor) -> float:
+        return gpr.optimise(gpr.objective_for(pose(sample, descriptor, quick), quick), quick).cost
+
+    return min(map(make, _CANDIDATES), key=cost)
