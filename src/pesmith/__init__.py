@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pesmith.formats.datasets import read
     from pesmith.formats.models import load
     from pesmith.molecule.dataset import Dataset
+    from pesmith.report.fit_report import write_report
     from pesmith.surface.base import Prediction, Surface
     from pesmith.surface.fitting import fit
 
@@ -28,6 +29,7 @@ __all__ = [
     "fit",
     "load",
     "read",
+    "write_report",
 ]
 
 # Imported on first use, so that `pesmith --help` loads no NumPy and the numerical core no ASE.
@@ -38,6 +40,7 @@ _HOMES = {
     "fit": "surface.fitting",
     "load": "formats.models",
     "read": "formats.datasets",
+    "write_report": "report.fit_report",
 }
 
 

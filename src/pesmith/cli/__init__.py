@@ -4,11 +4,12 @@ Commands import what they need when they run, so that `--help` loads no NumPy.
 """
 
 import os
+from importlib import import_module
+from pkgutil import iter_modules
 
 import click
 
 from pesmith import __version__
-from pesmith.cli import fit, predict, show, test
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -20,8 +21,10 @@ def program() -> None:
     """
 
 
-for command in (fit.fit, predict.predict, test.test, show.show):
-    program.add_command(command)
+# A module that defines a command of its own name is a command.
+for module in iter_modules(__path__):
+    if isinstance(command := getattr(import_module(f"{__name__}.{module.name}"), module.name, None), click.Command):
+        program.add_command(command)
 
 
 def main() -> None:

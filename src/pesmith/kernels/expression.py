@@ -77,4 +77,4 @@ def _construct(text: str, token: Token, make: Callable[..., Kernel], *args: Any,
         return make(*args, **settings)
     except InputError as error:
         message = str(error)
-    fault(text, token, message)
+    return fault(text, token, message)

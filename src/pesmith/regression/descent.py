@@ -68,13 +68,11 @@ class _Search:
         try:
             value, gradient = self.cost.value_and_gradient(theta)
         except NotPositiveDefinite:
-            value, gradient = np.inf, theta
+            value, gradient = np.inf, np.zeros(len(theta))
         if not np.isfinite(value + gradient.sum()):
             # Infinity would end the search with a false success. A steep wall makes it step back.
-            value, gradient = (
-                self.value + 2.0 * abs(self.gradient @ (theta - self.theta)) + 1.0,
-                -self.gradient,
-            )
+            value = self.value + 2.0 * float(abs(self.gradient @ (theta - self.theta))) + 1.0
+            gradient = -self.gradient
         elif value < self.value:
             self.steps.append((theta - self.theta, gradient - self.gradient))
             self.theta, self.value, self.gradient = theta.copy(), value, gradient

@@ -21,6 +21,9 @@ class Spread(Protocol):
     def __call__(self, x: Array) -> Array:
         """The variance of f (n,) at features x (n, d)."""
 
+    def covariance(self, x: Array) -> Array | None:
+        """(n, n) between the values of f at features x (n, d); None for a method that has none."""
+
     @property
     def noise(self) -> float:
         """The variance of the noise on a value."""

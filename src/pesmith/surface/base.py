@@ -72,6 +72,14 @@ class Surface(ABC):
     def is_outside(self, positions: Array, energies: Array) -> np.ndarray:
         """Whether each geometry, with its predicted energy, lies beyond the data."""
 
+    def covariance(self, positions: Array) -> Array | None:
+        """(n, n) between the errors of the energies, without the labels' noise; None if it is not known."""
+        return None
+
+    def dipoles(self, positions: Array) -> Array | None:
+        """(n, 3) in e Å; None if they were not learned."""
+        return None
+
     def _numbering(self, positions: Array) -> Indices | None:
         """(n, N) orders that number like atoms as the data did, or None if they already are."""
         return None

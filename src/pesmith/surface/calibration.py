@@ -28,10 +28,14 @@ class Calibration:
         factor = np.quantile(z, share) / Z95
         return cls(float(max(factor, 1.0) if len(z) < 20 else factor), float(variances[known].max()))
 
-    def __call__(self, variances: Array) -> Array:
-        """Standard deviations. Held-out frames say nothing about far places, so none is narrowed there."""
+    def factors(self, variances: Array) -> Array:
+        """Held-out frames say nothing about far places, so no error bar is narrowed there."""
         beyond = variances / (variances + 100.0 * self.edge)
-        return np.sqrt(variances) * (self.factor + max(0.0, 1.0 - self.factor) * beyond)
+        return self.factor + max(0.0, 1.0 - self.factor) * beyond
+
+    def __call__(self, variances: Array) -> Array:
+        """Standard deviations."""
+        return np.sqrt(variances) * self.factors(variances)
 
 
 def cross_calibrated(errors: Array, variances: Array, folds: int = 5) -> Array:

@@ -82,6 +82,12 @@ class LearnedSurface(Surface):
         variance = self.model.variance
         return self.calibration(variance(self.descriptor.features(positions)) + variance.noise)
 
+    def covariance(self, positions: Array) -> Array | None:
+        if (matrix := self.model.variance.covariance(self.descriptor.features(positions))) is None:
+            return None
+        factors = self.calibration.factors(matrix.diagonal() + self.model.variance.noise)
+        return matrix * np.outer(factors, factors)
+
     def second_derivatives(self, positions: Array) -> Array:
         x, jacobian = self.descriptor.features(positions), self.descriptor.jacobian(positions)
         products = self.model.mean.hessian_products(x, jacobian.transpose(0, 2, 1))

@@ -1,0 +1,40 @@
+"""A whole fit, hyperparameters included, on the six log distances of hydronium; tested on 3000 other frames."""
+
+import warnings
+
+import peers
+from common import WAVENUMBER, arguments, plain_arrays, qm22, rmse, row, timed
+
+from pesmith.estimators import GPRegressor
+
+FITS = {
+    "pesmith": lambda kernel, x, y: GPRegressor(kernel).fit(x, y),
+    "scikit-learn": lambda kernel, x, y: peers.scikit_learn(kernel, x).fit(x, y),
+    "GPyTorch": lambda kernel, x, y: peers.GPyTorch(kernel, x, y).fit(),
+}
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[400, 2000, 5000])
+    parser.add_argument("--kernels", nargs="+", default=["rbf", "matern52"])
+    parser.add_argument("--programs", nargs="+", default=list(FITS))
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    x, y = plain_arrays(qm22(given.data, seed=given.seed))
+    warnings.simplefilter("ignore")
+    for name in given.programs:
+        FITS[name]("rbf", x[:30], y[:30])  # imports and first calls are not timed
+    row("points", "kernel", "program", "seconds", "test RMSE, cm-1")
+    for n in given.sizes:
+        for kernel in given.kernels:
+            for name in given.programs:
+                runs = [
+                    timed(lambda k=kernel, f=FITS[name], n=n: f(k, x[:n], y[:n])) for _ in range(1 + 2 * (n < 1000))
+                ]
+                error = rmse(runs[0][1].predict(x[-3000:]) - y[-3000:]) / WAVENUMBER
+                row(n, kernel, name, min(seconds for seconds, _ in runs), f"{error:.2f}")
+
+
+if __name__ == "__main__":
+    main()
