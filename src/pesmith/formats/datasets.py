@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from ase import units as ase_units
 from ase.data import chemical_symbols
 from ase.formula import Formula
 from numpy.typing import ArrayLike
 
 from pesmith import units
 from pesmith.arrays import Array, Indices
-from pesmith.errors import DataError, InputError, PesmithWarning, name_frames
+from pesmith.errors import DataError, InputError, PesmithWarning, choose, name_frames
 from pesmith.files import PathLike, atomic_write
 from pesmith.formats import sources, xyz
 from pesmith.formats.contents import Contents
@@ -21,6 +22,8 @@ from pesmith.molecule.dataset import Dataset, atom_order, atomic_number
 
 _ENERGY_KEYS = ("energy", "ref_energy", "energies", "e")
 _FORCES_KEYS = ("forces", "ref_forces", "force", "f")
+_DIPOLE_KEYS = ("dipole", "ref_dipole", "dipoles", "dipole_moment", "d")
+_DIPOLE_UNITS = {"eA": 1.0, "debye": ase_units.Debye, "au": ase_units.Bohr}
 
 
 def read(
@@ -32,6 +35,8 @@ def read(
     gradients: bool = False,
     energy_key: str | None = None,
     forces_key: str | None = None,
+    dipole_unit: str | None = None,
+    dipole_key: str | None = None,
     atoms: str | None = None,
     labels: bool = True,
 ) -> Dataset:
@@ -43,7 +48,8 @@ def read(
     energy_unit, length_unit : the file's units. Energies need one unless the format has its own.
     force_unit : such as "hartree/bohr"; by default the energy unit over the length unit.
     gradients : the file holds gradients, whose sign is to be reversed.
-    energy_key, forces_key : the file's names for the labels, where they are not the usual ones.
+    energy_key, forces_key, dipole_key : the file's names for the labels, where they are not the usual ones.
+    dipole_unit : "eA", "debye" or "au". Files in eV and Å are taken to have dipoles in e Å.
     atoms : the elements, as "O,H,H" or "OHH", for files that name none.
     labels : if false, read the geometries alone.
     """
@@ -56,7 +62,7 @@ def read(
         with _naming(name):
             contents = sources.load(name)
             length = _unit(contents, "length", contents.length_unit, length_unit, units.length_name) or "Å"
-            energies = forces = None
+            energies = forces = dipoles = None
             if labels:
                 energies, forces = _energies(contents, energy_key), _forces(contents, forces_key, gradients)
                 energy = _unit(contents, "energy", contents.energy_unit, energy_unit, units.energy_name)
@@ -65,12 +71,13 @@ def read(
                 energies = energies * units.energy(energy)
                 scale = units.force(force_unit or f"{energy}/{length}")
                 forces = None if forces is None else forces * scale
+                dipoles = _dipoles(contents, dipole_key, dipole_unit, (energy, length) == ("eV", "Å"), name)
             numbers = _numbers(contents, elements)
             target = parts[0].numbers if parts else numbers[0]
             order = _orders(numbers, target, contents.frames, name)[..., None]
             positions = np.take_along_axis(contents.positions, order, 1) * units.length(length)
             forces = None if forces is None else np.take_along_axis(forces, order, 1)
-            parts.append(Dataset(target, positions, energies, forces, contents.frames))
+            parts.append(Dataset(target, positions, energies, forces, contents.frames, dipoles))
     return _join(parts)
 
 
@@ -151,6 +158,28 @@ def _forces(contents: Contents, key: str | None, gradients: bool) -> Array | Non
     return -contents.values[found] if gradients else contents.values[found]
 
 
+def _dipoles(contents: Contents, key: str | None, unit: str | None, in_ase_units: bool, name: str) -> Array | None:
+    """In e Å. Unless the user asked for them, a fault in the dipoles only leaves them out."""
+    size = _DIPOLE_UNITS[choose("dipole unit", unit or "eA", _DIPOLE_UNITS)]
+    shape = (len(contents.frames), 3)
+    usual = [k.lower() for k, values in contents.values.items() if k.lower() in _DIPOLE_KEYS and values.shape == shape]
+    try:
+        if (found := _find(contents, key, usual, "--dipole-key")) is None:
+            if unit:
+                raise DataError(f"No dipoles were found. {_keys(contents)} Name the right one with --dipole-key.")
+            return None
+        if contents.values[found].shape != shape:
+            raise DataError(f"{found} is not three numbers a frame (--dipole-key). {_keys(contents)}")
+        if not (unit or in_ase_units):
+            raise DataError("Give the unit of its dipoles with --dipole-unit: eA, debye or au.")
+    except DataError as error:
+        if key or unit:
+            raise
+        warnings.warn(f"{name}: the dipoles were left out. {error}", PesmithWarning, stacklevel=3)
+        return None
+    return contents.values[found] * size
+
+
 def _elements(text: str) -> Indices:
     words = text.replace(",", " ").split()
     if len(words) == 1 and re.fullmatch(r"([A-Z][a-z]?\d{0,3})+", words[0]):
@@ -202,13 +231,15 @@ def _orders(numbers: Indices, target: Indices, frames: Indices, name: str) -> In
 
 
 def _join(parts: list[Dataset]) -> Dataset:
-    """The parts in a row. Where only some have forces, the others get NaN."""
+    """The parts in a row. Where only some have forces or dipoles, the others get NaN."""
     energies = [part.energies for part in parts if part.energies is not None]
     forces = [np.full(p.positions.shape, np.nan) if p.forces is None else p.forces for p in parts]
+    dipoles = [np.full((len(p), 3), np.nan) if p.dipoles is None else p.dipoles for p in parts]
     return Dataset(
         parts[0].numbers,
         np.concatenate([part.positions for part in parts]),
         np.concatenate(energies) if energies else None,
         np.concatenate(forces) if any(part.forces is not None for part in parts) else None,
         np.concatenate([part.frames for part in parts]),
+        np.concatenate(dipoles) if any(part.dipoles is not None for part in parts) else None,
     )

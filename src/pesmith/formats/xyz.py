@@ -163,9 +163,10 @@ def _bad_line(lines: list[str], at: int, places: Indices, frames: Indices, fault
 def render(data: Dataset, scalars: Mapping[str, Array]) -> Iterator[str]:
     """Each frame as extended XYZ, with the shortest decimals that give the same doubles back."""
     table = data.positions if data.forces is None else np.concatenate([data.positions, data.forces], axis=2)
-    keys = "".join(f" {name}=%r" for name in scalars)
+    keys = "".join(f" {name}=%r" for name in scalars) + ' dipole="%r %r %r"' * (data.dipoles is not None)
+    labels = [*scalars.values(), *([] if data.dipoles is None else [data.dipoles])]
     atoms = "".join(f"{symbol:<2}" + " %23r" * table.shape[2] + "\n" for symbol in data.symbols)
     layout = _PLAIN_LAYOUTS[1 + table.shape[2]]
     template = f'{len(data.numbers)}\nProperties={layout}{keys} pbc="F F F"\n{atoms}'
-    for row in np.column_stack([*scalars.values(), table.reshape(len(data), np.prod(table.shape[1:]))]):
+    for row in np.column_stack([*labels, table.reshape(len(data), np.prod(table.shape[1:]))]):
         yield template % tuple(row.tolist())

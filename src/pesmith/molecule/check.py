@@ -35,7 +35,7 @@ def check(data: Dataset, *, forces: bool = True) -> Checked:
     if len(data.numbers) < 2:
         raise DataError("A surface needs at least 2 atoms.")
     if not forces:
-        data = Dataset(data.numbers, data.positions, data.energies, None, data.frames)
+        data = Dataset(data.numbers, data.positions, data.energies, None, data.frames, data.dipoles)
     _require_three(data)
     _require_finite(data)
     notes = scales.check_lengths(data.numbers, data.positions, _energies(data))

@@ -53,6 +53,7 @@ class Dataset:
     energies : (n,), in eV, or None. NaN marks a frame that has none.
     forces : (n, N, 3), minus the gradient, in eV/Å, or None. NaN marks a frame that has none.
     frames : (n,) where each geometry stood in its file, counted from 0. Messages name frames by it.
+    dipoles : (n, 3), in e Å and in the axes of the positions, or None. NaN marks a frame that has none.
     """
 
     numbers: Indices
@@ -60,6 +61,7 @@ class Dataset:
     energies: Array | None
     forces: Array | None
     frames: Indices
+    dipoles: Array | None
 
     def __init__(
         self,
@@ -68,6 +70,7 @@ class Dataset:
         energies: ArrayLike | None = None,
         forces: ArrayLike | None = None,
         frames: ArrayLike | None = None,
+        dipoles: ArrayLike | None = None,
     ) -> None:
         elements = _shaped("atomic numbers", numbers, (-1,))
         if not np.isin(elements, np.arange(1, len(chemical_symbols))).all():
@@ -80,6 +83,7 @@ class Dataset:
             energies=None if energies is None else _shaped("energies", energies, (n,)),
             forces=None if forces is None else _shaped("forces", forces, geometries.shape),
             frames=np.arange(n) if frames is None else _shaped("frames", frames, (n,)).astype(np.intp),
+            dipoles=None if dipoles is None else _shaped("dipoles", dipoles, (n, 3)),
         )
 
     @property
@@ -96,10 +100,10 @@ class Dataset:
     def __getitem__(self, index: Any) -> "Dataset":
         """The frames at an index, a slice, a list of indices or a mask."""
         keep = np.atleast_1d(np.arange(len(self))[index])
-        labels = (None if values is None else values[keep] for values in (self.energies, self.forces))
-        energies, forces = labels
-        return Dataset(self.numbers, self.positions[keep], energies, forces, self.frames[keep])
+        labels = (None if values is None else values[keep] for values in (self.energies, self.forces, self.dipoles))
+        energies, forces, dipoles = labels
+        return Dataset(self.numbers, self.positions[keep], energies, forces, self.frames[keep], dipoles)
 
     def __repr__(self) -> str:
-        labels = [name for name in ("energies", "forces") if getattr(self, name) is not None]
+        labels = [name for name in ("energies", "forces", "dipoles") if getattr(self, name) is not None]
         return f"Dataset({self.formula}, {len(self)} frames, {' and '.join(labels) or 'no labels'})"
