@@ -40,7 +40,7 @@ learning = together(
     click.option("--forces/--no-forces", default=None, help="Train on forces. By default, if the data have them."),
     click.option("--noise", type=float, help="Noise variance over signal variance. By default it is learned."),
     click.option("--likelihood", metavar="NAME", help="concentrated (the default) or marginal."),
-    click.option("--optimiser", "--optimizer", metavar="NAME", help="lbfgs (the default) or basinhopping."),
+    click.option("--optimiser", "--optimizer", metavar="NAME", help="lbfgs (the default), basinhopping, pso or pso+lbfgs."),
     click.option("--memory", type=float, metavar="GB", help="The most memory to use. By default half the machine."),
     click.option("--seed", type=int, help="Seeds every random choice. By default 0."),
 )

@@ -13,7 +13,7 @@ from pesmith.linalg.threads import threads_for
 from pesmith.records import stored
 from pesmith.regression.expansion import Expansion
 from pesmith.regression.likelihood import Solution, factorise, solve
-from pesmith.regression.model import HeldOut
+from pesmith.regression.model import HeldOut, observe
 from pesmith.regression.process import Observations, Process
 
 log = logging.getLogger(__name__)
@@ -112,7 +112,7 @@ def condition(
         log.info("Solving for %d observations", rows)
         workspace, noise = np.empty((rows, rows)), process.noise_rows(data)
         factor, jitter = factorise_with_jitter(
-            lambda jitter: factorise(process.kernel, data, noise + jitter, workspace),
+            lambda jitter: factorise(process.observed_kernel, data, noise + jitter, workspace),
             least=max(3.0 * min(noise), 1e-17 * prior_variance(process.kernel, data.jets[:1, :1]).item()),
         )
         process = replace(process, noise=(process.noise[0] + jitter, process.noise[1] + jitter))
@@ -126,6 +126,10 @@ def condition(
         )
         held_out = _hold_out(factor, solution, alpha, variance) if cross_validate else None
     mean = Expansion.of(process.kernel.split()[1], data.jets, alpha, 0.0)
+    if held_out is not None and process.slack:
+        # The surface's slopes are those of the values: they lack the smooth error that the labels have.
+        error = Expansion.of(mean.kernel, data.jets, process.slack * alpha * (np.arange(p) > 0), 0.0)
+        held_out.errors[:, 1:] -= observe(error, data.jets)[:, 1:]
     # The mean plus the kernel's constant times Σα, which summing α would give with too few digits.
     few = slice(32)
     offsets = data.targets[few, 0] - process.noise[0] * alpha[few, 0] - mean.evaluate(data.jets[few, 0])[0]

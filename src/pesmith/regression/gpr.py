@@ -19,6 +19,7 @@ VARIANCE_ROWS = 4096
 _PRIOR_WIDTH = 3.0
 # Against the yardstick. Lower buys little accuracy, and makes predictions rough at the level of rounding.
 _NOISE_RANGE = (5e-14, 1e2)
+_FIRST_SLACK = 1e-8
 
 
 def memory_needed(rows: int) -> float:
@@ -49,6 +50,8 @@ def objective_for(problem: Problem, settings: Settings, process: Process | None 
         process = replace(process, mean=float(data.targets[:, 0].mean()))
     if settings.noise is not None:
         process = replace(process, noise=(settings.noise, settings.noise))
+    elif data.slots > 1:
+        process = replace(process, slack=_FIRST_SLACK)
     yardstick = data.jets[: max(3, 16 // data.slots)]
     return Objective(process, data, settings.noise is None, _PRIOR_WIDTH, _NOISE_RANGE, yardstick)
 
@@ -65,10 +68,12 @@ def optimise(objective: Objective, settings: Settings) -> Optimum:
 
 def describe(process: Process, labels: list[str], slopes: bool) -> tuple[tuple[str, float], ...]:
     """The hyperparameters by name. Signal and noise are standard deviations, in the labels' units."""
-    names = [*process.kernel.describe(labels), "signal", "noise", "noise of slopes"][: None if slopes else -1]
+    names = [*process.kernel.describe(labels), "signal", "noise", "noise of slopes", "slack of slopes"]
+    names = names[: None if slopes else -2]
     scales = np.sqrt((process.variance or 1.0) * np.array([1.0, *process.noise]))
     unique = [name + "'" * names[:i].count(name) for i, name in enumerate(names)]
-    return tuple(zip(unique, [*np.exp(process.kernel.theta).tolist(), *scales.tolist()], strict=False))
+    values = [*np.exp(process.kernel.theta).tolist(), *scales.tolist(), process.slack**0.5]
+    return tuple(zip(unique, values, strict=False))
 
 
 def fit_posterior(

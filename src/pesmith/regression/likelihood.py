@@ -32,7 +32,7 @@ class Solution:
 
 
 class Evaluation(NamedTuple):
-    """The log-likelihood, with its derivatives by the kernel's `theta` and by each row's noise."""
+    """The log-likelihood, with its derivatives by the observed kernel's `theta` and by each row's noise."""
 
     value: float
     theta: Array
@@ -62,7 +62,7 @@ def solve(process: Process, data: Observations, factor: Cholesky) -> Solution:
 
 
 def log_likelihood(process: Process, data: Observations, workspace: Array | None = None) -> float:
-    factor = factorise(process.kernel, data, process.noise_rows(data), workspace)
+    factor = factorise(process.observed_kernel, data, process.noise_rows(data), workspace)
     return solve(process, data, factor).log_likelihood
 
 
@@ -70,12 +70,13 @@ def log_likelihood_gradient(
     process: Process, data: Observations, workspace: Array | None = None, noise: Array | None = None
 ) -> Evaluation:
     """`noise` (N,) replaces the process's own."""
-    factor = factorise(process.kernel, data, process.noise_rows(data) if noise is None else noise, workspace)
+    kernel = process.observed_kernel
+    factor = factorise(kernel, data, process.noise_rows(data) if noise is None else noise, workspace)
     solution = solve(process, data, factor)
     alpha = factor.back_substitute(solution.residual)
     minus_w = factor.into_inverse()
     add_outer(minus_w, -1.0 / solution.variance, alpha)
     # One triangle stands for both, so its diagonal counts half.
     diagonal(minus_w)[:] *= 0.5
-    theta = square(process.kernel, data.jets).gradient(data.jets, minus_w, upper=True).theta
+    theta = square(kernel, data.jets).gradient(data.jets, minus_w, upper=True).theta
     return Evaluation(solution.log_likelihood, -theta, -minus_w.diagonal())

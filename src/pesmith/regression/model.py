@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from pesmith.arrays import Array
 from pesmith.kernels import Kernel
 from pesmith.records import stored
@@ -15,6 +17,12 @@ class Mean(Protocol):
 
     def hessian_products(self, x: Array, directions: Array) -> Array:
         """The Hessian of f at each x (n, d), times each of that point's `directions` (n, m, d)."""
+
+
+def observe(mean: Mean, jets: Array) -> Array:
+    """(n, p) the function and its slopes at `jets`."""
+    values, gradient = mean.evaluate(jets[:, 0], jets.shape[1] > 1)
+    return np.column_stack([values, np.einsum("nek,nk->ne", jets[:, 1:], gradient)])
 
 
 class Spread(Protocol):

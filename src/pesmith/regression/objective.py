@@ -21,7 +21,8 @@ _REACH = 14.0
 class Objective:
     """Minus the log-likelihood of `data`, plus a log-normal prior on the kernel around its values in `process`.
 
-    `theta` is the kernel's, then the logarithm of each learned noise. A matrix that cannot be factorised
+    `theta` is the kernel's, then the logarithms of the learned noises, and of the process's slack if it has
+    any. A matrix that cannot be factorised
     raises `NotPositiveDefinite`.
 
     Rounding error grows with the size of the matrix's elements, which the hyperparameters change. So with
@@ -44,9 +45,14 @@ class Objective:
     def _noises(self) -> int:
         return self.learn_noise * min(2, self.data.slots)
 
+    @property
+    def _has_slack(self) -> bool:
+        return self.process.slack > 0
+
     @cached_property
     def start(self) -> Array:
-        return np.append(self.process.kernel.theta, np.log(self.process.noise[: self._noises]))
+        slack = [self.process.slack] * self._has_slack
+        return np.append(self.process.kernel.theta, np.log([*self.process.noise[: self._noises], *slack]))
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
@@ -58,9 +64,6 @@ class Objective:
     def _workspace(self) -> Array:
         return np.empty((self.rows, self.rows))
 
-    def describe(self, labels: list[str]) -> list[str]:
-        return self.process.kernel.describe(labels) + ["noise", "noise of slopes"][: self._noises]
-
     def process_at(self, theta: Array) -> Process:
         return self._build(theta)[0]
 
@@ -68,9 +71,10 @@ class Objective:
         """The process, and the map from derivatives by the log noises to what they add to the kernel's."""
         kernel = self.process.kernel.with_theta(theta[: self.process.kernel.size])
         noise = np.array(self.process.noise)
-        noise[: self._noises] = np.exp(theta[kernel.size :])
+        noise[: self._noises] = np.exp(theta[kernel.size :][: self._noises])
+        process = replace(self.process, kernel=kernel, slack=float(np.exp(theta[-1])) if self._has_slack else 0.0)
         if self.yardstick is None or not self.learn_noise:
-            return replace(self.process, kernel=kernel, noise=tuple(noise.tolist())), lambda _: 0.0
+            return replace(process, noise=tuple(noise.tolist())), lambda _: 0.0
         rest = kernel.split()[1]
         tile = rest.tile(rest.rows(self.yardstick), rest.columns(self.yardstick))
         n, p = self.yardstick.shape[:2]
@@ -81,9 +85,8 @@ class Objective:
         weights = masks[: self._noises] * tile.values
         squares = np.tensordot(weights, tile.values, 4) + 1e-60
         noise[: self._noises] *= np.sqrt(squares)
-        process = replace(self.process, kernel=kernel, noise=tuple(noise.tolist()))
         return (
-            process,
+            replace(process, noise=tuple(noise.tolist())),
             lambda by_noise: tile.back(np.tensordot(by_noise / squares, weights, 1), Want.THETA).theta,
         )
 
@@ -100,7 +103,8 @@ class Objective:
         by_slot = found.noise.reshape(len(self.data), -1).sum(axis=0)
         by_noise = np.multiply(process.noise, [by_slot[0], by_slot[1:].sum()])[: self._noises]
         penalty, slope = self._penalty(theta)
-        return penalty - found.value, slope - np.append(found.theta + through_noise(by_noise), by_noise)
+        by_kernel, by_slack = np.split(found.theta, [process.kernel.size])
+        return penalty - found.value, slope - np.concatenate([by_kernel + through_noise(by_noise), by_noise, by_slack])
 
     def _penalty(self, theta: Array) -> tuple[float, Array]:
         distance = (theta - self.start) / self.prior_width

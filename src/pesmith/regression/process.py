@@ -8,6 +8,7 @@ import numpy as np
 
 from pesmith.arrays import Array, Indices
 from pesmith.kernels import Kernel
+from pesmith.kernels.slack import Slack
 from pesmith.records import stored
 
 
@@ -57,12 +58,19 @@ class Process:
     noise : the noise variance of a value and of a slope, as fractions of `variance`.
     mean, variance : None leaves each to its closed-form optimum. With both, the likelihood is the
         concentrated one.
+    slack : the variance of a smooth error in the slopes, as a fraction of theirs.
     """
 
     kernel: Kernel
     noise: tuple[float, float] = (1e-6, 1e-6)
     mean: float | None = None
     variance: float | None = None
+    slack: float = 0.0
+
+    @property
+    def observed_kernel(self) -> Kernel:
+        """The kernel between two observations, as opposed to one observation and the function."""
+        return Slack(self.kernel, self.slack) if self.slack else self.kernel
 
     def noise_rows(self, data: Observations) -> Array:
         """(n p,) the noise of each row."""

@@ -1,14 +1,21 @@
 """Choosing hyperparameters. Most of the steps are taken on small subsets, where they cost little."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
+
+from pesmith.arrays import Array
 from pesmith.errors import choose
 from pesmith.linalg.threads import threads_for
 from pesmith.regression.descent import Optimum, basin_hopping, lbfgs
 from pesmith.regression.objective import Objective
 from pesmith.regression.process import shuffle
+from pesmith.regression.swarm import RelativeChange, Swarm, fly
 
-OPTIMISERS = ("lbfgs", "basinhopping")
+OPTIMISERS = ("lbfgs", "basinhopping", "pso", "pso+lbfgs")
+# A swarm takes thousands of evaluations.
+_SWARM_ROWS = 600
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,20 @@ def tune(objective: Objective, tuning: Tuning) -> Optimum:
     order = shuffle(objective.data.jets[:, 0], tuning.seed)
     theta, curvature, evaluations, previous = objective.start, None, 0, 0
     sizes = _subset_sizes(objective, tuning.most_rows)
+    if tuning.optimiser == "pso":
+        sizes = [min(sizes[-1], max(20, _SWARM_ROWS // objective.data.slots))]
     for size in sizes:
         stage = replace(objective, data=objective.data[order[:size]])
         tolerance = tuning.tolerance if size == sizes[-1] else max(tuning.tolerance, 0.5)
         with threads_for(stage.rows):
             if tuning.optimiser == "basinhopping" and not previous:
                 optimum = _hop(stage, tolerance, tuning.seed)
+            elif tuning.optimiser == "pso+lbfgs" and not previous:
+                optimum = _swarm(stage, tuning.seed)
+                evaluations += optimum.evaluations
+                optimum = lbfgs(stage, optimum.theta, tolerance)
+            elif tuning.optimiser == "pso":
+                optimum = _swarm(stage, tuning.seed)
             else:
                 guess = None if curvature is None else curvature * size / previous
                 optimum = lbfgs(stage, theta, tolerance, guess)
@@ -51,6 +66,21 @@ def tune(objective: Objective, tuning: Tuning) -> Optimum:
 
 def _hop(stage: Objective, tolerance: float, seed: int) -> Optimum:
     return basin_hopping(stage, stage.start, lambda theta: lbfgs(stage, theta, tolerance), seed)
+
+
+def _swarm(stage: Objective, seed: int) -> Optimum:
+    """The particles start near the kernel's values, with any noise."""
+    lower, upper = stage.bounds
+    of_kernel = np.arange(len(lower)) < stage.process.kernel.size
+    box = np.where(of_kernel, stage.start - 2.0, lower), np.where(of_kernel, stage.start + 3.0, upper)
+    swarm = Swarm(size=30, iterations=300, coefficients=(0.7, 1.4, 1.4), stopping=RelativeChange(1e-4, 25))
+    found = fly(partial(_bounded, stage), box, swarm, seed, stage.rows, stage.start)
+    return replace(found, theta=np.clip(found.theta, lower, upper))
+
+
+def _bounded(stage: Objective, theta: Array) -> float:
+    inside = np.clip(theta, *stage.bounds)
+    return stage.value(inside) + float(np.abs(theta - inside).sum())
 
 
 def _subset_sizes(objective: Objective, most_rows: float) -> list[int]:

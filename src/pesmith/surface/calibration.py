@@ -23,10 +23,11 @@ class Calibration:
         if not known.any():
             return cls(1.0, 1.0)
         z = np.abs(errors[known]) / np.sqrt(variances[known])
-        # A few frames locate the 95th percentile poorly, so err on the wide side by its standard error.
-        share = min(1.0, 0.95 + np.sqrt(0.05 * 0.95 / len(z)))
-        factor = np.quantile(z, share) / Z95
-        return cls(float(max(factor, 1.0) if len(z) < 20 else factor), float(variances[known].max()))
+        # A few frames locate the 95th percentile poorly, so they only move the model's own scale part of the way.
+        # They also set the hyperparameters, which makes their cross-validation errors look too good.
+        n = len(z)
+        factor = (np.quantile(z, 0.95) / Z95) ** (n / (n + 30)) * (1 + 16 / n)
+        return cls(float(factor), float(variances[known].max()))
 
     def factors(self, variances: Array) -> Array:
         """Held-out frames say nothing about far places, so no error bar is narrowed there."""
