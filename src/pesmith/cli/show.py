@@ -2,22 +2,30 @@ from typing import Any
 
 import click
 
-from pesmith.cli import options
+from pesmith.cli import atom_models, options
 from pesmith.cli.running import Command, say, say_json
 
 
 @click.command(cls=Command)
 @click.argument("file")
+@click.option("--alf", metavar="RULE", help="List atomic local frames and their features: sequence or priority.")
 @options.reading
 @options.printing
-def show(file: str, unit: str | None, as_json: bool, **reading: Any) -> None:
-    """Describe a data file or a model. Data go through the check that precedes a fit."""
+def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading: Any) -> None:
+    """Describe a data file, a model or a folder of FEREBUS models. Data go through the check that precedes a fit."""
     import pesmith
-    from pesmith.formats.models import holds_surface
+    from pesmith.formats.models import holds_atom_models, holds_surface
     from pesmith.report import inspection, tables
 
     units = tables.Units.of(unit)
-    if holds_surface(file):
+    if alf:
+        from pesmith.report.ferebus_tables import describe_frames, frame_facts
+
+        facts = frame_facts(pesmith.read(file, labels=False, **reading), alf)
+        say_json(facts) if as_json else say(describe_frames(facts))
+    elif holds_atom_models(file):
+        atom_models.show(file, as_json)
+    elif holds_surface(file):
         surface = pesmith.load(file)
         say_json(surface.summary()) if as_json else say(tables.describe_surface(surface, units))
     else:

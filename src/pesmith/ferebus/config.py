@@ -105,7 +105,7 @@ class _Table:
         return float(value)
 
     def whole(self, key: str, default: int | None, least: int = 1, most: int = 100_000) -> int:
-        value = self.values.get(key, default)
+        value: Any = self.values.get(key, default)
         if type(value) not in (int, float) or not least <= value <= most or value % 1:
             raise self.refuse(key, f"a whole number from {least} to {most}")
         return int(value)
@@ -261,6 +261,8 @@ def _config(top: _Table) -> Config:
         swarm=_swarm(pso),
         notes=_notes(top.table("notes", None)),
     )
+    if settings.likelihood == "concentrated" and settings.mean != "constant":
+        _warn(f'As in FEREBUS, the concentrated likelihood fits a constant mean: mean = "{settings.mean}" is not used.')
     return Config(systems, settings)
 
 

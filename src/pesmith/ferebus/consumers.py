@@ -40,7 +40,8 @@ def _fold_constants(model: AtomModel) -> AtomModel:
         else:
             # This is the constant times Σw, which summing the weights would give with too few digits.
             shift = float(np.mean(model.y - model.nugget * model.weights - model.predict(model.x)))
-            model = replace(model, mean=replace(model.mean, value=model.mean.value + shift))
+            kind = model.mean.type if model.mean.power else "constant"
+            model = replace(model, mean=replace(model.mean, type=kind, value=model.mean.value + shift))
     return model
 
 
@@ -73,8 +74,8 @@ def disagreements(model: AtomModel) -> list[str]:
     for text, key in ((model.system, "name"), (model.atom, "property"), (model.property, "property")):
         if word := ichor_keyword(text, key):
             found.append(f"ichor will misread the name {text!r}, which contains {word!r}. Rename it.")
-    if model.mean.power:
-        found.append('DL_FFLUX has only a constant mean and will predict otherwise. For it, set mean = "constant".')
+    if model.mean.type != "constant":
+        found.append('DL_FFLUX has only a constant mean and may predict otherwise. For it, set mean = "constant".')
     if _has_sum(model.tree):
         found.append("DL_FFLUX multiplies all kernels and will not evaluate a sum. For it, use only `*`.")
     elif not kinds and sorted(j for leaf in kernels for j in leaf.dims) != list(range(model.x.shape[1])):

@@ -8,20 +8,20 @@ import numpy as np
 from pesmith.arrays import Array
 from pesmith.errors import InputError
 from pesmith.ferebus.config import Settings
+from pesmith.ferebus.costs import DescentCost, SwarmCost
 from pesmith.linalg.cholesky import NotPositiveDefinite
 from pesmith.linalg.threads import serial_blas, threads_for
-from pesmith.regression.descent import Optimum
+from pesmith.regression.descent import Optimum, lbfgs
 from pesmith.regression.likelihood import factorise, solve
 from pesmith.regression.objective import Objective
 from pesmith.regression.process import Observations, Process
 from pesmith.regression.swarm import fly
-from pesmith.regression.tuning import Tuning, tune
 from pesmith.surface.atom_model import MEAN_POWERS, Leaf, Mean, Tree, build_kernel, leaves, map_leaves, with_theta
 
 TOLERANCE = 2e-3  # a gain in log-likelihood that is no longer worth four evaluations
 
 _NOISE_BOX = (1e-12, 1e-6)  # where the swarm starts a nugget
-_LADDER = (0.0, 1.0, -1.0, -2.0, -3.0, -4.0)  # logarithms of the factors tried on all length scales
+_LADDER = (1.0, 0.0, -1.0, -2.0, -3.0, -4.0)  # logarithms of the factors tried on all length scales
 _LADDER_POINTS = 300
 _FEW_POINTS = 200  # up to here a search is cheap and local optima are common, so it has several starts
 _STARTS = 3
@@ -29,13 +29,13 @@ _STARTS = 3
 
 @dataclass(frozen=True)
 class Fit:
-    """`history` is the best log-likelihood after each step on the whole training set."""
+    """`history` is the best log-likelihood after each step."""
 
     mean: Mean
     tree: Tree
     nugget: float
     weights: Array
-    likelihood: float
+    likelihood: float | None
     history: tuple[float, ...]
 
 
@@ -56,10 +56,10 @@ def resolve(tree: Tree, features: int) -> Tree:
 def fit_mean(kind: str, x: Array, y: Array) -> Mean:
     """A linear or quadratic mean passes through the lowest point, and is otherwise fitted by least squares."""
     if not (power := MEAN_POWERS[kind]):
-        return Mean(0.0 if kind == "zero" else float(y.mean() if np.ptp(y) else y[0]))
+        return Mean(kind, 0.0 if kind == "zero" else float(y.mean() if np.ptp(y) else y[0]))
     lowest = y.argmin()
     beta = np.linalg.lstsq((x - x[lowest]) ** power, y - y[lowest])[0]
-    return Mean(float(y[lowest]), power, tuple(beta.tolist()), tuple(x[lowest].tolist()))
+    return Mean(kind, float(y[lowest]), tuple(beta.tolist()), tuple(x[lowest].tolist()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +123,9 @@ class Problem:
         objective = Objective(self._process, data, self.settings.optimise_noise)
         if not residual.any():
             return self._flat(mean, data)
-        optimum = self._fly(objective) if starts is None else self._descend(objective, starts)
+        optima = [self._fly(objective)] if starts is None else [self._descend(objective, s) for s in starts]
+        optimum = min(optima, key=lambda found: found.cost)
         process = objective.process_at(optimum.theta)
-        del objective  # and its matrix, before another is made
         with serial_blas() if starts is None else threads_for(len(y)):
             factor = factorise(process.kernel, data, process.noise_rows(data))
             solution = solve(process, data, factor)
@@ -142,37 +142,20 @@ class Problem:
     def _flat(self, mean: Mean, data: Observations) -> Fit:
         """A property that its mean gives exactly has zero weights, and no best kernel."""
         tree = with_theta(self.settings.tree, self._process.kernel.theta)
-        return Fit(mean, tree, self.settings.noise, np.zeros(len(data)), 0.0, ())
+        return Fit(mean, tree, self.settings.noise, np.zeros(len(data)), None, ())
 
-    def _descend(self, objective: Objective, starts: list[Array]) -> Optimum:
-        tuning = Tuning(seed=self.seed, most_rows=np.inf, tolerance=TOLERANCE)
-        processes = [replace(self._process, kernel=self._process.kernel.with_theta(theta)) for theta in starts]
-        return min((tune(replace(objective, process=p), tuning) for p in processes), key=lambda found: found.cost)
+    def _descend(self, objective: Objective, start: Array) -> Optimum:
+        """On all the points: with a length scale for each feature, a subset's optimum is a poor start."""
+        process = replace(self._process, kernel=self._process.kernel.with_theta(start))
+        lengths = np.append(self._types != "constant", np.zeros(int(objective.learn_noise), dtype=bool))
+        cost = DescentCost(replace(objective, process=process), lengths)
+        with threads_for(cost.rows):
+            found = lbfgs(cost, cost.variables(cost.objective.start), TOLERANCE)
+        return replace(found, theta=cost.theta(found.theta))
 
     def _fly(self, objective: Objective) -> Optimum:
         box = np.array([self.settings.search] * len(self._types) + [_NOISE_BOX] * objective.learn_noise)
-        cost = _SwarmCost(replace(objective), self._types, self._published(0.0))
+        cost = SwarmCost(replace(objective), self._types, self._published(0.0))
         found = fly(cost, (box[:, 0], box[:, 1]), self.settings.swarm, self.seed, len(self.x))
         history = tuple(value + cost.offset for value in found.history)
         return replace(found, theta=cost.theta(found.theta), history=history)
-
-
-@dataclass(frozen=True, eq=False)
-class _SwarmCost:
-    """Minus FEREBUS's likelihood, as a function of its search variables p."""
-
-    objective: Objective
-    types: Array
-    offset: float
-
-    def theta(self, p: Array) -> Array:
-        """A constant and the nugget are searched on a linear scale; taking |p| keeps them positive."""
-        theta = np.log(np.maximum(np.abs(p), 1e-100))
-        lengths = np.flatnonzero(self.types != "constant")
-        logs = np.where(self.types == "periodic", 1.0, -0.5)[lengths] * p[lengths]
-        # Far below the spread of a feature, a length scale would only magnify rounding error.
-        theta[lengths] = np.clip(logs, self.objective.bounds[0][lengths], 300.0)
-        return theta
-
-    def __call__(self, p: Array) -> float:
-        return self.objective.value(self.theta(p)) - self.offset

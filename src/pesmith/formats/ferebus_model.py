@@ -14,6 +14,7 @@ from pesmith.files import PathLike, write_text
 from pesmith.formats.ferebus_table import default_unit, default_units, number, read_text
 from pesmith.kernels.grammar import Token, fault
 from pesmith.surface.atom_model import (
+    ENERGY,
     KERNEL_TYPES,
     MEAN_POWERS,
     AtomModel,
@@ -37,9 +38,8 @@ def _line(key: str, values: Iterable[object]) -> str:
 
 def _mean_lines(mean: Mean) -> list[str]:
     if not mean.power:
-        return ["type constant", f"value {mean.value}"]
-    kind = "linear" if mean.power == 1 else "quadratic"
-    return [f"type {kind}", _line("beta", mean.beta), _line("xmin", mean.origin), f"ymin {mean.value}"]
+        return [f"type {mean.type}", *[f"value {mean.value}"] * (mean.type == "constant")]
+    return [f"type {mean.type}", _line("beta", mean.beta), _line("xmin", mean.origin), f"ymin {mean.value}"]
 
 
 def _leaf_lines(leaf: Leaf) -> list[str]:
@@ -156,10 +156,10 @@ class _Sections:
 
     def mean(self, features: int) -> Mean:
         kind = choose("mean", self.words("mean", "type")[0], MEAN_POWERS)
-        if power := MEAN_POWERS[kind]:
+        if MEAN_POWERS[kind]:
             beta, origin = (self.numbers("mean", key, features) for key in ("beta", "xmin"))
-            return Mean(self.numbers("mean", "ymin")[0], power, beta, origin)
-        return Mean(0.0 if kind == "zero" else self.numbers("mean", "value")[0])
+            return Mean(kind, self.numbers("mean", "ymin")[0], beta, origin)
+        return Mean(kind, 0.0 if kind == "zero" else self.numbers("mean", "value")[0])
 
     def leaf(self, name: str, features: int) -> Leaf:
         section = f"kernel.{name}"
@@ -250,3 +250,20 @@ def read_model(path: PathLike) -> AtomModel:
         return parse(text, str(path))
     except InputError as error:
         raise DataError(f"Cannot read {path}. {error}") from None
+
+
+def model_files(path: PathLike) -> list[Path]:
+    """The `.model` file that `path` is, or those in the folder that it is; otherwise none."""
+    path = Path(path)
+    if not path.is_dir():
+        return [path] * (path.suffix.lower() == SUFFIX)
+    # Hidden files are such as macOS leaves beside each real one.
+    return sorted(file for file in path.glob("[!.]*") if file.suffix.lower() == SUFFIX and file.is_file())
+
+
+def read_energy_models(folder: PathLike) -> list[AtomModel]:
+    """The `iqa` models in a folder. The others, 25 for each of these, are not parsed."""
+    other = re.compile(rf"^[ \t]*property[ \t]+(?!{ENERGY}\s)\S", re.IGNORECASE | re.MULTILINE)
+    if not (files := [file for file in model_files(folder) if not other.search(read_text(file))]):
+        raise InputError(f"{folder} has no model of the property {ENERGY}, the atomic energy. Train those.")
+    return list(map(read_model, files))

@@ -96,3 +96,11 @@ def read_table(path: PathLike) -> Table:
         {names[j]: y.copy() for j, y in zip(outputs, values.T[len(features) :], strict=True)},
         {names[j]: units[j] or default_unit(names[j]) for j in outputs},
     )
+
+
+def is_table(path: PathLike) -> bool:
+    """Whether `path` is a CSV file with a feature in its header."""
+    path = Path(path)
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    return re.match(r'\s*(.*,)?[ "]*f\d+\b', read_text(path)) is not None

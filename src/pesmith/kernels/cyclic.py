@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Wrapped(Bilinear):
     """
 
     angles: Sequence[int] = field(default=(), kw_only=True)
-    centres: Array = field(default=None, kw_only=True)  # type: ignore[assignment]
+    centres: Any = field(default=None, kw_only=True)
 
     def adapt(self, features: Features) -> Self:
         if self.coordinates is not None:
@@ -62,7 +62,7 @@ class Wrapped(Bilinear):
         u = inner.values
         a, b = (side.jets[:, :, list(self.angles)].transpose(2, 1, 0).copy() for side in (rows, columns))
         reach = np.maximum(a[:, 0].max(1) - b[:, 0].min(1), b[:, 0].max(1) - a[:, 0].min(1))
-        wide = np.flatnonzero(reach > np.pi)
+        wide = np.flatnonzero(reach > np.pi).tolist()
         rates = 2 * np.pi / self.length_scale[self._groups] ** 2
 
         def steps(k: int) -> Array:

@@ -4,10 +4,16 @@ SciPy's LAPACK holds the GIL, so this takes processes. They are started afresh, 
 the user's script again. BLAS has one thread wherever a task runs, so results do not depend on the cores.
 """
 
+import os
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import Any
+
+import psutil
 
 from pesmith.errors import ComputationError
 from pesmith.linalg.memory import default_budget
@@ -30,12 +36,18 @@ def worth_starting(rows: int, at_once: float, batches: float = 1) -> int:
     return max(1, min(cores(), int(default_budget() / (1e8 + 16 * rows**2))))
 
 
-def _install(function: Callable[[Any], Any]) -> None:
-    import signal
+def _end_with(parent: int) -> None:
+    """A killed parent cannot stop its processes, and a task may last for hours."""
+    while psutil.pid_exists(parent):
+        time.sleep(0.5)
+    os._exit(1)
 
+
+def _install(function: Callable[[Any], Any], parent: int) -> None:
     global _function
     _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
 def _call(task: Any) -> Any:
@@ -52,8 +64,7 @@ def process_map(function: Callable[[Any], Any], processes: int) -> Iterator[Map]
         return
     from loky import ProcessPoolExecutor
 
-    # The timeout lets the processes end by themselves if this one is killed.
-    pool = ProcessPoolExecutor(processes, timeout=30, initializer=_install, initargs=(function,), env=_ONE_THREAD)
+    pool = ProcessPoolExecutor(processes, initializer=_install, initargs=(function, os.getpid()), env=_ONE_THREAD)
 
     def spread(tasks: Iterable[Any]) -> Iterator[Any]:
         return (future.result() for future in [pool.submit(_call, task) for task in tasks])

@@ -1,5 +1,6 @@
 """One property of one atom, as FEREBUS models it: y(x) = m(x) + Σ w_i k(x, X_i), with nothing scaled."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -124,12 +125,16 @@ def with_theta(tree: Tree, theta: Array) -> Tree:
 
 @dataclass(frozen=True)
 class Mean:
-    """m(x) = value + Σ_j beta_j (x_j - origin_j)^power. A power of 0 has no sum."""
+    """m(x) = value + Σ_j beta_j (x_j - origin_j)^power. A zero or constant mean has no sum."""
 
+    type: str
     value: float
-    power: int = 0
     beta: tuple[float, ...] = ()
     origin: tuple[float, ...] = ()
+
+    @property
+    def power(self) -> int:
+        return MEAN_POWERS[self.type]
 
     def __call__(self, x: Array) -> Array:
         if not self.power:
@@ -170,9 +175,18 @@ class AtomModel:
     notes: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
+    def is_energy(self) -> bool:
+        return self.property.lower() == ENERGY
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return build_kernel(self.tree, self.x)
+
+    @cached_property
     def expansion(self) -> Expansion:
-        """The prediction less the mean."""
-        return Expansion(build_kernel(self.tree, self.x), self.x[:, None], self.weights[:, None])
+        """The prediction less the mean. Large weights cancel, so the kernel's constant part is summed exactly."""
+        level, rest = self.kernel.split()
+        return Expansion(rest, self.x[:, None], self.weights[:, None], level * math.fsum(self.weights))
 
     def predict(self, x: Array) -> Array:
         """(n,) the property, in the model's own unit, at features x (n, d)."""
@@ -189,8 +203,17 @@ class AtomModel:
         values, slopes = self.expansion.evaluate(x, gradient)
         return values + self.mean(x), slopes + self.mean.slopes(x)
 
+    def is_outside(self, x: Array) -> np.ndarray:
+        """Whether any feature of x (n, d) leaves its training range by a quarter of that range."""
+        low, high = self.x.min(axis=0), self.x.max(axis=0)
+        return (np.abs(x - (low + high) / 2) > 0.75 * (high - low) + 1e-6).any(axis=1)
+
+    def std(self, x: Array) -> Array:
+        """(n,) the standard deviation of the error at features x (n, d)."""
+        return np.sqrt(self._variance(x) + self._variance.noise)
+
     @cached_property
-    def variance(self) -> Variance:
-        """The variance at any features. Files hold no signal variance, so it takes its likeliest value."""
-        process = Process(self.expansion.kernel, (self.nugget, 0.0), mean=0.0)
+    def _variance(self) -> Variance:
+        """Files hold no signal variance, so it takes its likeliest value."""
+        process = Process(self.kernel, (self.nugget, 0.0), mean=0.0)
         return condition(process, Observations.of_values(self.x, self.y - self.mean(self.x))).variance
