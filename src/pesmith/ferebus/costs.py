@@ -10,21 +10,21 @@ from pesmith.regression.objective import Objective
 
 @dataclass(frozen=True, eq=False)
 class DescentCost:
-    """`objective` over z = -2 √(l₀ / l) for each length scale l that starts at l₀; the rest stay logarithms.
+    """`objective` over z = -4 √(l₀ / l) for each length scale l that starts at l₀; the rest stay logarithms.
 
     In log l the likelihood is flat wherever a feature matters little, so a descent crawls there, or never
     comes back from it. The curvature by z is about as large for those features as for the others.
-    `lengths` marks the length scales in `objective.start`.
+    The 4 keeps the first step, which is at most 1, from doubling a length. `lengths` marks the length scales.
     """
 
     objective: Objective
     lengths: Array
 
     def variables(self, theta: Array) -> Array:
-        return np.where(self.lengths, -2 * np.exp((self.objective.start - theta) / 2), theta)
+        return np.where(self.lengths, -4 * np.exp((self.objective.start - theta) / 2), theta)
 
     def theta(self, z: Array) -> Array:
-        return np.where(self.lengths, self.objective.start - 2 * np.log(np.where(self.lengths, -z / 2, 1)), z)
+        return np.where(self.lengths, self.objective.start - 2 * np.log(np.where(self.lengths, -z / 4, 1)), z)
 
     @property
     def rows(self) -> int:

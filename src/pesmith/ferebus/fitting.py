@@ -1,5 +1,6 @@
 """Fitting one property of one atom, on the core's likelihood and optimisers."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,10 +22,12 @@ from pesmith.surface.atom_model import MEAN_POWERS, Leaf, Mean, Tree, build_kern
 TOLERANCE = 2e-3  # a gain in log-likelihood that is no longer worth four evaluations
 
 _NOISE_BOX = (1e-12, 1e-6)  # where the swarm starts a nugget
-_LADDER = (1.0, 0.0, -1.0, -2.0, -3.0, -4.0)  # logarithms of the factors tried on all length scales
-_LADDER_POINTS = 300
-_FEW_POINTS = 200  # up to here a search is cheap and local optima are common, so it has several starts
-_STARTS = 3
+_LADDER = np.arange(1.0, -8.0, -1.0)  # logarithms of the factors tried on all length scales
+_NOISES = (1e-7, 1e-4, 1e-1)  # further nuggets to try, if it is optimised
+# The fewer the points, the cheaper a descent and the commoner local optima: a start is added up to each of these.
+_FEW_POINTS, _SOME_POINTS = 200, 1000
+_SCARCE, _SCATTERED = 10, 16  # with fewer points than this for each parameter, so many random starts are added
+_SHORT, _ENDLESS = -0.8, 16.0  # logarithms of lengths at which the kink of a wrapped angle is lost in the nugget
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,13 @@ class Problem:
         """The type of the leaf that owns each of the kernel's hyperparameters."""
         return np.array([leaf.type for leaf in leaves(self.settings.tree) for _ in leaf.dims or (0,)])
 
+    def _with_noise(self, marks: Array) -> Array:
+        """`marks` on the kernel's hyperparameters, extended over an optimised nugget."""
+        return np.append(marks, np.zeros(int(self.settings.optimise_noise), dtype=bool))
+
+    def _objective(self, data: Observations) -> Objective:
+        return Objective(self._process, data, self.settings.optimise_noise)
+
     def _split(self, y: Array) -> tuple[Mean, Array]:
         mean = fit_mean("constant" if self._concentrated else self.settings.mean, self.x, y)
         return mean, y - mean(self.x)
@@ -93,38 +103,58 @@ class Problem:
         """FEREBUS's concentrated likelihood leaves out the constant terms."""
         return float(log_likelihood + self._concentrated * len(self.x) / 2 * (1 + np.log(2 * np.pi)))
 
+    def _ladders(self) -> list[Array]:
+        """Families of candidate values of `theta`, each (rungs, size), from long length scales to short."""
+        # A linear kernel grows as its lengths shrink, and a constant has none.
+        ladder = self._process.kernel.theta + np.outer(_LADDER, ~np.isin(self._types, ("constant", "linear")))
+        if self.settings.optimise_noise:
+            # Judged at a small nugget alone, noisy data would ask for the shortest lengths of all.
+            noises = np.log([self._process.noise[0], *_NOISES])
+            ladder = np.array([[*theta, noise] for noise in noises for theta in ladder])
+        dims = np.array([j for leaf in leaves(self.settings.tree) for j in leaf.dims or (0,)])
+        around = np.sort(self.x % (2 * np.pi), axis=0)
+        largest_gap = np.diff(around, axis=0, append=around[:1] + 2 * np.pi).max(axis=0)
+        wide = (self._types == "rbf-cyclic") & (dims % 3 == 2) & (largest_gap[dims] < np.pi)
+        if not wide.any():
+            return [ladder]
+        wide = self._with_noise(wide)
+        # Beyond half a circle rbf-cyclic is a covariance only with a short length or none, and no descent can
+        # cross from one to the other.
+        return [ladder, np.where(wide, np.minimum(ladder, _SHORT), ladder), np.where(wide, _ENDLESS, ladder)]
+
     def starts(self, columns: list[Array]) -> list[list[Array]]:
         """The best few starting values of `theta` for each property.
 
         R does not depend on the property, so one factorisation of each candidate scores them all.
         """
-        points = np.random.default_rng(self.seed).permutation(len(self.x))[:_LADDER_POINTS]
-        sets = [Observations.of_values(self.x[points], self._split(y)[1][points]) for y in columns]
-        process, scored = self._process, []
-        # A linear kernel grows as its lengths shrink, and a constant has none.
-        lengths = ~np.isin(self._types, ("constant", "linear"))
-        with serial_blas():
-            for rung in _LADDER:
-                theta = process.kernel.theta + rung * lengths
-                try:
-                    factor = factorise(process.kernel.with_theta(theta), sets[0], process.noise_rows(sets[0]))
-                except NotPositiveDefinite:
-                    continue
-                scored.append((theta, [solve(process, data, factor).log_likelihood for data in sets]))
-        if not scored:
-            return [[theta]] * len(columns)
-        best = np.argsort([scores for _, scores in scored], axis=0)[::-1]
-        return [[scored[i][0] for i in order] for order in best[: _STARTS if len(self.x) <= _FEW_POINTS else 1].T]
+        rng, size = np.random.default_rng(self.seed), len(self._types)
+        sets = [Observations.of_values(self.x, self._split(y)[1]) for y in columns]
+
+        def score(theta: Array) -> list[float]:
+            process = self._objective(sets[0]).process_at(theta)
+            try:
+                factor = factorise(process.kernel, sets[0], process.noise_rows(sets[0]))
+            except NotPositiveDefinite:
+                return [-np.inf] * len(sets)
+            return [solve(process, data, factor).log_likelihood for data in sets]
+
+        few, found = len(self.x) <= _FEW_POINTS, []
+        with threads_for(len(self.x)):
+            for ladder in self._ladders():
+                order = np.argsort(-np.array([score(theta) for theta in ladder]), axis=0, kind="stable")
+                found += list(ladder[order[: 1 + few + (len(self.x) <= _SOME_POINTS)]])
+        if few and len(self.x) < _SCARCE * size:
+            found += [found[0] + rng.normal(0.0, 2.0, found[0].shape[1]) for _ in range(_SCATTERED)]
+        return [list(np.unique(starts, axis=0)) for starts in np.swapaxes(found, 0, 1)]
 
     def fit(self, y: Array, starts: list[Array] | None) -> Fit:
         """Maximise the likelihood of y (n,): by gradient from each of `starts`, or without any by the swarm."""
         mean, residual = self._split(y)
         data = Observations.of_values(self.x, residual)
-        objective = Objective(self._process, data, self.settings.optimise_noise)
+        objective = self._objective(data)
         if not residual.any():
             return self._flat(mean, data)
-        optima = [self._fly(objective)] if starts is None else [self._descend(objective, s) for s in starts]
-        optimum = min(optima, key=lambda found: found.cost)
+        optimum = self._fly(objective) if starts is None else self._best_descent(objective, starts)
         process = objective.process_at(optimum.theta)
         with serial_blas() if starts is None else threads_for(len(y)):
             factor = factorise(process.kernel, data, process.noise_rows(data))
@@ -144,10 +174,18 @@ class Problem:
         tree = with_theta(self.settings.tree, self._process.kernel.theta)
         return Fit(mean, tree, self.settings.noise, np.zeros(len(data)), None, ())
 
+    def _best_descent(self, objective: Objective, starts: list[Array]) -> Optimum:
+        optima = []
+        for start in starts:
+            with suppress(NotPositiveDefinite):
+                optima.append(self._descend(objective, start))
+        if not optima:
+            raise NotPositiveDefinite("The kernel matrix is singular at every start.")
+        return min(optima, key=lambda found: found.cost)
+
     def _descend(self, objective: Objective, start: Array) -> Optimum:
         """On all the points: with a length scale for each feature, a subset's optimum is a poor start."""
-        process = replace(self._process, kernel=self._process.kernel.with_theta(start))
-        lengths = np.append(self._types != "constant", np.zeros(int(objective.learn_noise), dtype=bool))
+        process, lengths = objective.process_at(start), self._with_noise(self._types != "constant")
         cost = DescentCost(replace(objective, process=process), lengths)
         with threads_for(cost.rows):
             found = lbfgs(cost, cost.variables(cost.objective.start), TOLERANCE)
