@@ -1,4 +1,4 @@
-"""Make formaldehyde.xyz: 120 geometries with MP2/cc-pVDZ (frozen core) energies and forces.
+"""Make formaldehyde.xyz: 120 geometries with MP2/cc-pVDZ (frozen core) energies, forces and dipoles.
 
 Needs PySCF (`pip install pyscf`). The geometries are random displacements along the normal modes.
 """
@@ -16,26 +16,42 @@ FRAMES = 120
 HIGHEST = 11_000 * units.invcm  # in the harmonic approximation; true energies spread a little further
 
 
+def solve(molecule, field=(0, 0, 0), guess=None):
+    """MP2 in a uniform electric field, which acts on the electrons alone."""
+    reference = scf.RHF(molecule)
+    core = reference.get_hcore() + np.tensordot(field, molecule.intor("int1e_r"), 1)
+    reference.get_hcore = lambda *_: core
+    reference.run(guess, conv_tol=1e-12, conv_tol_grad=1e-8, max_cycle=200)
+    if not reference.converged:
+        raise CalculationFailed("The SCF did not converge.")
+    return mp.MP2(reference, frozen=2).run()
+
+
+def dipole(molecule, guess, step=5e-4):
+    """The relaxed dipole in atomic units, by finite fields: PySCF's MP2 density is unrelaxed."""
+    slopes = [solve(molecule, f, guess).e_tot - solve(molecule, -f, guess).e_tot for f in step * np.eye(3)]
+    return molecule.atom_charges() @ molecule.atom_coords() - np.array(slopes) / (2 * step)
+
+
 class MP2(Calculator):
-    implemented_properties = ("energy", "forces")
+    implemented_properties = ("energy", "forces", "dipole")
 
     def calculate(self, atoms, properties, system_changes):
         super().calculate(atoms, properties, system_changes)
         geometry = list(zip(atoms.symbols, atoms.positions / units.Bohr, strict=True))
         molecule = gto.M(atom=geometry, unit="bohr", basis="cc-pvdz", verbose=0)
-        reference = scf.RHF(molecule).run(conv_tol=1e-12, conv_tol_grad=1e-8, max_cycle=200)
-        if not reference.converged:
-            raise CalculationFailed("The SCF did not converge.")
-        correlated = mp.MP2(reference, frozen=2).run()
+        correlated = solve(molecule)
         self.results = {
             "energy": correlated.e_tot * units.Hartree,
             "forces": -correlated.nuc_grad_method().kernel() * units.Hartree / units.Bohr,
         }
+        if "dipole" in properties:
+            self.results["dipole"] = dipole(molecule, correlated._scf.make_rdm1()) * units.Bohr
 
 
-def displaced(atoms, step):
+def displaced(atoms, step, label="forces"):
     moved = Atoms(atoms.symbols, atoms.positions + step.reshape(-1, 3), calculator=MP2())
-    moved.get_forces()
+    moved.calc.get_property(label, moved)
     return moved
 
 
@@ -60,7 +76,7 @@ def main():
     directions = rng.standard_normal((FRAMES, 6))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     amplitudes = np.sqrt(rng.uniform(0, HIGHEST, (FRAMES, 1)))
-    frames = [displaced(minimum, step) for step in amplitudes * directions @ modes]
+    frames = [displaced(minimum, step, "dipole") for step in amplitudes * directions @ modes]
     ase.io.write(Path(__file__).with_name("formaldehyde.xyz"), frames)
 
 
