@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from pesmith.molecule.dataset import Dataset
     from pesmith.report.fit_report import write_report
     from pesmith.surface.base import Prediction, Surface
+    from pesmith.surface.comparison import compare
     from pesmith.surface.fitting import fit
+    from pesmith.vibration.spectrum import spectrum
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,9 +28,11 @@ __all__ = [
     "PesmithWarning",
     "Prediction",
     "Surface",
+    "compare",
     "fit",
     "load",
     "read",
+    "spectrum",
     "write_report",
 ]
 
@@ -37,9 +41,11 @@ _HOMES = {
     "Dataset": "molecule.dataset",
     "Prediction": "surface.base",
     "Surface": "surface.base",
+    "compare": "surface.comparison",
     "fit": "surface.fitting",
     "load": "formats.models",
     "read": "formats.datasets",
+    "spectrum": "vibration.spectrum",
     "write_report": "report.fit_report",
 }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class Error(Exception):
@@ -37,6 +38,12 @@ def choose(kind: str, name: str, choices: Collection[str]) -> str:
         if choice.lower() == str(name).lower():
             return choice
     raise InputError(unknown(kind, name, choices))
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuse, with the command that installs them, if any of the optional `modules` is missing."""
+    if missing := [name for name in modules if find_spec(name) is None]:
+        raise InputError(f"{purpose} needs {' and '.join(missing)}. In pesmith's folder, run: pip install '.[{extra}]'")
 
 
 def name_frames(indices: Iterable[int], most: int = 12) -> str:

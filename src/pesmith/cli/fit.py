@@ -12,7 +12,8 @@ from pesmith.cli.running import Command, say, say_json
 @click.option("-o", "--output", type=Path, metavar="MODEL", help="By default DATA's name with .pes, in this folder.")
 @click.option("--test", metavar="DATA", help="Frames to measure errors on. By default, cross-validation.")
 @click.option("--report/--no-report", default=True, help="Write an HTML report beside the model. On by default.")
-@click.option("--method", metavar="NAME", help="gpr (the default).")
+@click.option("--method", metavar="NAME", help="gpr (the default), sgpr, gpmc, sgpmc, krr, svr or nn.")
+@click.option("--baseline", metavar="DATA|MODEL", help="A cheaper level. Only the difference from it is learned.")
 @options.learning
 @options.reading
 @options.printing
@@ -21,6 +22,7 @@ def fit(
     output: Path | None,
     test: str | None,
     report: bool,
+    baseline: str | None,
     unit: str | None,
     as_json: bool,
     **rest: Any,
@@ -38,8 +40,9 @@ def fit(
     output = output or Path(f"{split_slice(data[0])[0].stem}.pes")
     frames = pesmith.read(data, **reading)
     page = output.with_suffix(".html") if report and output.name else None
-    options.require_outputs([output, page], [*data, test])
-    surface = pesmith.fit(frames, test=pesmith.read(test, **reading) if test else None, **options.given(rest))
+    options.require_outputs([output, page], [*data, test, baseline])
+    tested, cheap = pesmith.read(test, **reading) if test else None, options.open_baseline(baseline, reading)
+    surface = pesmith.fit(frames, test=tested, baseline=cheap, **options.given(rest))
     surface.save(output)
     if page:
         pesmith.write_report(surface, page, unit=unit)

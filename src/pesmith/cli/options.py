@@ -28,6 +28,8 @@ def together(*options: Decorator) -> Decorator:
 
 reading = together(*_READING.values())
 
+baseline = click.option("--baseline", metavar="DATA|MODEL", help="The cheap level, for a model that lacks it.")
+
 printing = together(
     click.option("--unit", metavar="UNIT", help="The energy unit of tables. By default meV and cm-1; eV for totals."),
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object, in eV and Å, and nothing else."),
@@ -39,8 +41,25 @@ learning = together(
     click.option("--symmetry", metavar="MODE", help="Exchanges of like atoms: auto (the default), all or none."),
     click.option("--forces/--no-forces", default=None, help="Train on forces. By default, if the data have them."),
     click.option("--noise", type=float, help="Noise variance over signal variance. By default it is learned."),
-    click.option("--likelihood", metavar="NAME", help="concentrated (the default) or marginal."),
-    click.option("--optimiser", "--optimizer", metavar="NAME", help="lbfgs (the default), basinhopping, pso or pso+lbfgs."),
+    click.option("--likelihood", metavar="NAME", help="concentrated (the default), marginal or student-t."),
+    click.option(
+        "--optimiser",
+        "--optimizer",
+        metavar="NAME",
+        help="lbfgs (the default), basinhopping, basinhopping+adam, pso or pso+lbfgs.",
+    ),
+    click.option("--cv-weight", type=float, help="gpr: from 0 to 1, the share of cross-validation error in tuning."),
+    click.option("--inducing", type=int, help="sgpr, sgpmc: the most inducing points. By default 1000."),
+    click.option("--optimise-inducing", "--optimize-inducing", is_flag=True, help="sgpr: move the inducing points."),
+    click.option("--draws", type=int, help="gpmc, sgpmc: draws from each of two chains. By default 300."),
+    click.option("--candidates", type=int, help="krr, svr: the size of the randomised search."),
+    click.option("--activation", metavar="NAME", help="nn: elu (the default), selu, sigmoid, relu or softplus."),
+    click.option("--layers", type=int, help="nn: hidden layers. By default 5."),
+    click.option("--width", type=int, help="nn: their width. By default ten times the input's."),
+    click.option("--committee", type=int, help="nn: the number of networks. By default 2."),
+    click.option("--steps", type=int, help="nn: the most training steps. By default 10,000."),
+    click.option("--learning-rate", type=float, help="nn: Adam's first rate. By default 0.01."),
+    click.option("--batch", type=int, help="nn: the most frames in a step. By default 4096."),
     click.option("--memory", type=float, metavar="GB", help="The most memory to use. By default half the machine."),
     click.option("--seed", type=int, help="Seeds every random choice. By default 0."),
 )
@@ -49,6 +68,16 @@ learning = together(
 def take_reading(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the reading options from `options`, and return them."""
     return {name: options.pop(name) for name in _READING}
+
+
+def open_baseline(source: str | None, reading: dict[str, Any]) -> Any:
+    """A model, or data read as the command's other files are."""
+    import pesmith
+    from pesmith.formats.models import holds_surface
+
+    if source is None:
+        return None
+    return pesmith.load(source) if holds_surface(source) else pesmith.read(source, **reading)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -13,18 +13,29 @@ from pesmith.errors import PesmithWarning, name_frames
 @click.argument("model")
 @click.argument("geometries")
 @click.option("-o", "--output", type=Path, metavar="OUT.xyz", help="Write extended XYZ, with forces, in eV and Å.")
+@options.baseline
 @options.reading
 @options.printing
-def predict(model: str, geometries: str, output: Path | None, unit: str | None, as_json: bool, **reading: Any) -> None:
+def predict(
+    model: str,
+    geometries: str,
+    baseline: str | None,
+    output: Path | None,
+    unit: str | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
     """Predict energies, their error bars and forces."""
     import pesmith
     from pesmith.formats.datasets import write
     from pesmith.report import tables
 
     units = tables.Units.of(unit)
-    options.require_outputs([output], [model, geometries])
+    options.require_outputs([output], [model, geometries, baseline])
     surface, data = pesmith.load(model), pesmith.read(geometries, labels=False, **reading)
-    found = surface.predict(data, forces=as_json or output is not None)
+    found = surface.predict(
+        data, forces=as_json or output is not None, baseline=options.open_baseline(baseline, reading)
+    )
     if found.outside.any():
         where = name_frames(data.frames[found.outside])
         warnings.warn(f"Outside the training data, and not to be trusted: {where}.", PesmithWarning, stacklevel=1)
@@ -32,7 +43,7 @@ def predict(model: str, geometries: str, output: Path | None, unit: str | None, 
         labelled = pesmith.Dataset(data.numbers, data.positions, found.energy, found.forces)
         write(output, labelled, energy_std=found.energy_std, outside=found.outside)
     if as_json:
-        say_json({name: values.tolist() for name, values in vars(found).items()})
+        say_json({name: None if values is None else values.tolist() for name, values in vars(found).items()})
     elif output:
         say(f"Wrote {len(data)} frame{'s' * (len(data) > 1)} to {output}")
     else:

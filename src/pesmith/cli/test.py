@@ -10,16 +10,17 @@ from pesmith.cli.running import Command, say, say_json
 @click.command(cls=Command)
 @click.argument("model")
 @click.argument("data")
+@options.baseline
 @options.reading
 @options.printing
-def test(model: str, data: str, unit: str | None, as_json: bool, **reading: Any) -> None:
+def test(model: str, data: str, baseline: str | None, unit: str | None, as_json: bool, **reading: Any) -> None:
     """Measure a surface's errors on labelled frames."""
     import pesmith
     from pesmith.report import tables
 
     units, began = tables.Units.of(unit), time.perf_counter()
     surface = pesmith.load(model)
-    assessment = surface.test(pesmith.read(data, **reading))
+    assessment = surface.test(pesmith.read(data, **reading), baseline=options.open_baseline(baseline, reading))
     if as_json:
         say_json({**surface.summary(), **assessment.as_dict(), "seconds": time.perf_counter() - began})
     else:

@@ -6,12 +6,15 @@ transpose, a Fortran-ordered lower triangle, so nothing is ever copied.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from pesmith.arrays import Array
 from pesmith.errors import ComputationError
+
+Factor = TypeVar("Factor")
 
 
 class NotPositiveDefinite(ComputationError):
@@ -93,7 +96,7 @@ def elimination(row: Array, corner: float, level: float, where: Array | float) -
     return (row + root * where) / (2.0 * pivot), row - (level * corner / root if level else 0.0) * where
 
 
-def factorise_with_jitter(factorise: Callable[[float], Cholesky], least: float) -> tuple[Cholesky, float]:
+def factorise_with_jitter(factorise: Callable[[float], Factor], least: float) -> tuple[Factor, float]:
     """The first success of `factorise(jitter)`, with no jitter, then `least`, then ten times more each time."""
     for jitter in (0.0, *(least * 10.0 ** np.arange(14))):
         try:

@@ -1,4 +1,4 @@
-"""L-BFGS and basin hopping, made safe for costs that are noisy and cannot be evaluated everywhere."""
+"""L-BFGS, Adam and basin hopping, made safe for costs that are noisy and cannot be evaluated everywhere."""
 
 import logging
 from collections.abc import Callable
@@ -100,10 +100,12 @@ class _Search:
         return hessian
 
 
-def lbfgs(cost: Cost, start: Array, tolerance: float, curvature: Array | None = None, patience: int = 4) -> Optimum:
+def lbfgs(
+    cost: Cost, start: Array, tolerance: float, curvature: Array | None = None, patience: int = 4, estimate: bool = True
+) -> Optimum:
     """Descend until `patience` evaluations gain less than `tolerance` between them.
 
-    `curvature`, a guess at the Hessian, sets the scale of each variable.
+    `curvature`, a guess at the Hessian, sets the scale of each variable. With `estimate`, the result has a new one.
     """
     from scipy.optimize import Bounds, minimize
 
@@ -129,8 +131,33 @@ def lbfgs(cost: Cost, start: Array, tolerance: float, curvature: Array | None = 
     evaluations = len(search.history)
     converged = evaluations < MAX_EVALUATIONS
     return Optimum(
-        search.theta, search.value, evaluations, converged, tuple(search.history), search.curvature(curvature)
+        search.theta,
+        search.value,
+        evaluations,
+        converged,
+        tuple(search.history),
+        search.curvature(curvature) if estimate else None,
     )
+
+
+def adam(cost: Cost, start: Array, tolerance: float, rate: float = 0.1, patience: int = 15) -> Optimum:
+    """Adam (Kingma and Ba, 2015) on the whole gradient. The rate halves whenever a step goes uphill."""
+    search = _Search(cost, start, tolerance, patience)
+    theta, previous, gradient = search.theta, search.value, search.gradient
+    first = second = np.zeros(len(theta))
+    with suppress(_Stop):
+        for t in range(1, MAX_EVALUATIONS):
+            first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
+            step = first / (1 - 0.9**t) / (np.sqrt(second / (1 - 0.999**t)) + 1e-8)
+            theta = np.clip(theta - rate * step, *cost.bounds)
+            value, gradient = search(theta)
+            if value >= previous + tolerance:
+                rate *= 0.5
+            if rate < 1e-4:
+                break
+            previous = value
+    evaluations = len(search.history)
+    return Optimum(search.theta, search.value, evaluations, evaluations < MAX_EVALUATIONS, tuple(search.history))
 
 
 def basin_hopping(cost: Cost, start: Array, descend: Callable[[Array], Optimum], seed: int, hops: int = 10) -> Optimum:

@@ -13,7 +13,7 @@ from pesmith.linalg.threads import threads_for
 from pesmith.records import stored
 from pesmith.regression.expansion import Expansion
 from pesmith.regression.likelihood import Solution, factorise, solve
-from pesmith.regression.model import HeldOut, observe
+from pesmith.regression.model import HeldOut, ProcessSpread, curve_sizes, observe
 from pesmith.regression.process import Observations, Process
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ class Variance:
     jets: Array
     factor: Array
     basis: Array | None
+    first_scatter: float = 1.0
 
     @cached_property
     def _solver(self) -> tuple[float, Columns, Cholesky, Array]:
@@ -42,7 +43,7 @@ class Variance:
         level, rest = self.process.kernel.split()
         columns = Columns.of(rest, self.jets)
         first = columns.matrix(self.jets[:1, :1])[0]
-        first[0] += self.process.noise[0]
+        first[0] += self.process.noise[0] * self.first_scatter
         return level, columns, Cholesky.unpack(self.factor), first
 
     def __call__(self, x: Array) -> Array:
@@ -92,7 +93,7 @@ class Posterior:
     """A fitted process. `jitter` is what had to be added to the noise, in the same measure."""
 
     mean: Expansion
-    variance: Variance
+    variance: ProcessSpread
     log_likelihood: float
     jitter: float
     held_out: HeldOut | None
@@ -110,12 +111,12 @@ def condition(
     kept = len(data) if variance_rows is None else min(len(data), max(1, variance_rows // p))
     with threads_for(rows):
         log.info("Solving for %d observations", rows)
-        workspace, noise = np.empty((rows, rows)), process.noise_rows(data)
+        workspace, given = np.empty((rows, rows)), process
         factor, jitter = factorise_with_jitter(
-            lambda jitter: factorise(process.observed_kernel, data, noise + jitter, workspace),
-            least=max(3.0 * min(noise), 1e-17 * prior_variance(process.kernel, data.jets[:1, :1]).item()),
+            lambda jitter: factorise(given.observed_kernel, data, given.noisier(jitter).noise_rows(data), workspace),
+            least=max(3.0 * min(given.noise[:p]), 1e-17 * prior_variance(given.kernel, data.jets[:1, :1]).item()),
         )
-        process = replace(process, noise=(process.noise[0] + jitter, process.noise[1] + jitter))
+        process = given.noisier(jitter)
         solution = solve(process, data, factor)
         alpha = factor.back_substitute(solution.residual).reshape(-1, p)
         variance = Variance(
@@ -123,6 +124,7 @@ def condition(
             data.jets[:kept].copy(),
             factor.pack(kept * p),
             solution.basis[: kept * p].copy() if process.mean is None else None,
+            1.0 if data.scatter is None else float(data.scatter[0]),
         )
         held_out = _hold_out(factor, solution, alpha, variance) if cross_validate else None
     mean = Expansion.of(process.kernel.split()[1], data.jets, alpha, 0.0)
@@ -132,7 +134,8 @@ def condition(
         held_out.errors[:, 1:] -= observe(error, data.jets)[:, 1:]
     # The mean plus the kernel's constant times Σα, which summing α would give with too few digits.
     few = slice(32)
-    offsets = data.targets[few, 0] - process.noise[0] * alpha[few, 0] - mean.evaluate(data.jets[few, 0])[0]
+    offsets = data.targets[few, 0] - process.noise_rows(data[few])[::p] * alpha[few, 0]
+    offsets -= mean.evaluate(data.jets[few, 0])[0]
     mean = replace(mean, offset=float(offsets.mean()))
     return Posterior(mean, variance, solution.log_likelihood, jitter, held_out)
 
@@ -166,12 +169,13 @@ def left_out_covariances(factor: Cholesky, basis: Array | None, p: int) -> Array
 def _learning_curve(factor: Cholesky, solution: Solution, p: int) -> Array:
     """The leading block of L is the factor for the leading points, so smaller fits cost nothing more."""
     n = len(solution.residual) // p
-    most = n - max(1, min(n // 5, 300))
+    sizes = curve_sizes(n)
+    most = sizes[-1]
     tested = factor.lower[most * p :: p]
     # Column j of L only counts from row j on.
     tested = np.where(np.arange(n * p) <= np.arange(most * p, n * p, p)[:, None], tested, 0.0)
     curve = []
-    for size in np.unique(np.geomspace(max(min(most, 5), most / 30), most, 7).round().astype(int)):
+    for size in sizes:
         residual, basis = solution.residual, solution.basis
         shift = basis[: size * p] @ residual[: size * p] / (basis[: size * p] @ basis[: size * p])
         errors = np.einsum("ij,j->i", tested[:, size * p :], (residual - shift * basis)[size * p :])

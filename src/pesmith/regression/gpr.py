@@ -1,12 +1,15 @@
 """The method "gpr": tune an exact Gaussian process, then condition it on all the data."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pesmith.errors import InputError
 from pesmith.regression.descent import Optimum
 from pesmith.regression.exact import Posterior, condition
+from pesmith.regression.likelihood import hybrid_gradient
 from pesmith.regression.model import Model, Problem, Trained
 from pesmith.regression.objective import Objective
 from pesmith.regression.process import Process
@@ -15,8 +18,7 @@ from pesmith.regression.tuning import Tuning, tune
 
 # Error bars rest on at most this many observations, which keeps a model file under 70 MB.
 VARIANCE_ROWS = 4096
-# A length scale may stray this far, in e-folds, before the prior costs it half a unit of likelihood.
-_PRIOR_WIDTH = 3.0
+_TUNING_ROWS = 5000
 # Against the yardstick. Lower buys little accuracy, and makes predictions rough at the level of rounding.
 _NOISE_RANGE = (5e-14, 1e2)
 _FIRST_SLACK = 1e-8
@@ -38,7 +40,7 @@ def require_memory(points: int, slots: int, settings: Settings) -> None:
     raise InputError(
         f"An exact fit to {points:,} frames ({points * slots:,} observations) needs about {needed / 1e9:.3g} GB; "
         f"the budget is {budget / 1e9:.3g} GB. What would fit: {rows // slots:,} frames "
-        f"(DATA@:{rows // slots}){energies}. --memory sets the budget."
+        f"(DATA@:{rows // slots}){energies}; or all of them with --method sgpr. --memory sets the budget."
     )
 
 
@@ -53,17 +55,21 @@ def objective_for(problem: Problem, settings: Settings, process: Process | None 
     elif data.slots > 1:
         process = replace(process, slack=_FIRST_SLACK)
     yardstick = data.jets[: max(3, 16 // data.slots)]
-    return Objective(process, data, settings.noise is None, _PRIOR_WIDTH, _NOISE_RANGE, yardstick)
+    hybrid = partial(hybrid_gradient, weight=settings.cv_weight) if settings.cv_weight else None
+    return Objective(process, data, settings.noise is None, problem.prior_width, _NOISE_RANGE, yardstick, hybrid)
 
 
-def optimise(objective: Objective, settings: Settings) -> Optimum:
+def optimise(objective: Objective, settings: Settings, one_mode: np.ndarray | None = None) -> Optimum:
     if settings.optimiser is None:
         return Optimum(objective.start, np.nan, 0, True, ())
     if not objective.learn_noise:
         # With less noise than this the likelihood is all rounding error, and cannot guide a search.
         least = max(objective.process.noise[0], 1e-14)
         objective = replace(objective, process=replace(objective.process, noise=(least, least)))
-    return tune(objective, Tuning(settings.optimiser, settings.seed))
+    # The hybrid holds several matrices at once.
+    rows = min(objective.rows, _TUNING_ROWS / 2 if settings.cv_weight else _TUNING_ROWS)
+    tolerance = 0.2 * max(1.0, rows / 1000) ** 2
+    return tune(objective, Tuning(settings.optimiser, settings.seed, rows, tolerance), one_mode)
 
 
 def describe(process: Process, labels: list[str], slopes: bool) -> tuple[tuple[str, float], ...]:
@@ -85,7 +91,7 @@ def fit_posterior(
 ) -> tuple[Posterior, Optimum]:
     require_memory(len(problem.data), problem.data.slots, settings)
     objective = objective_for(problem, settings, process)
-    optimum = optimise(objective, settings)
+    optimum = optimise(objective, settings, problem.one_mode)
     rows = None if exact_variance else VARIANCE_ROWS
     return condition(objective.process_at(optimum.theta), problem.data, cross_validate, rows), optimum
 
@@ -99,15 +105,21 @@ def notes_on(jitter: float, optimum: Optimum) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> Trained:
-    posterior, optimum = fit_posterior(problem, settings, cross_validate)
+def as_trained(
+    method: str, solver: str, problem: Problem, posterior: Posterior, optimum: Optimum, **more: Any
+) -> Trained:
     process = posterior.variance.process
     details = {
         "kernel": repr(process.kernel),
         "log_likelihood": posterior.log_likelihood,
         "evaluations": optimum.evaluations,
         "jitter": posterior.jitter,
+        **more,
     }
     hyperparameters = describe(process, problem.labels, problem.data.slots > 1)
-    model = Model("gpr", "cholesky", posterior.mean, posterior.variance, tuple(details.items()), hyperparameters)
+    model = Model(method, solver, posterior.mean, posterior.variance, tuple(details.items()), hyperparameters)
     return Trained(model, posterior.held_out, notes_on(posterior.jitter, optimum))
+
+
+def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> Trained:
+    return as_trained("gpr", "cholesky", problem, *fit_posterior(problem, settings, cross_validate))

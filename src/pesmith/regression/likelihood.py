@@ -32,11 +32,15 @@ class Solution:
 
 
 class Evaluation(NamedTuple):
-    """The log-likelihood, with its derivatives by the observed kernel's `theta` and by each row's noise."""
+    """The log-likelihood, with its derivatives by the observed kernel's `theta` and by each row's noise.
+
+    A sparse bound may add those by the features of its inducing points.
+    """
 
     value: float
     theta: Array
     noise: Array
+    inducing: Array | None = None
 
 
 def factorise(kernel: Kernel, data: Observations, noise: Array, workspace: Array | None = None) -> Cholesky:
@@ -66,17 +70,40 @@ def log_likelihood(process: Process, data: Observations, workspace: Array | None
     return solve(process, data, factor).log_likelihood
 
 
-def log_likelihood_gradient(
-    process: Process, data: Observations, workspace: Array | None = None, noise: Array | None = None
-) -> Evaluation:
-    """`noise` (N,) replaces the process's own."""
-    kernel = process.observed_kernel
-    factor = factorise(kernel, data, process.noise_rows(data) if noise is None else noise, workspace)
+def log_likelihood_gradient(process: Process, data: Observations, workspace: Array | None = None) -> Evaluation:
+    factor = factorise(process.observed_kernel, data, process.noise_rows(data), workspace)
     solution = solve(process, data, factor)
     alpha = factor.back_substitute(solution.residual)
     minus_w = factor.into_inverse()
     add_outer(minus_w, -1.0 / solution.variance, alpha)
+    return _pass_back(solution.log_likelihood, process, data, minus_w)
+
+
+def _pass_back(value: float, process: Process, data: Observations, minus_w: Array) -> Evaluation:
     # One triangle stands for both, so its diagonal counts half.
     diagonal(minus_w)[:] *= 0.5
-    theta = square(kernel, data.jets).gradient(data.jets, minus_w, upper=True).theta
-    return Evaluation(solution.log_likelihood, -theta, -minus_w.diagonal())
+    theta = square(process.observed_kernel, data.jets).gradient(data.jets, minus_w, upper=True).theta
+    return Evaluation(value, -theta, -minus_w.diagonal())
+
+
+def hybrid_gradient(process: Process, data: Observations, weight: float) -> Evaluation:
+    """(1 - `weight`) log L - `weight` N log(S / n) / 2, where S sums the squared leave-one-out errors of values.
+
+    With Q = R⁻¹ less its part along a fitted mean, leaving out point b gives the residuals e_b = Q_bb⁻¹ α_b.
+    With g_b = e_b0 Q_bb⁻¹[0], dS = 2 Σ_b (Q g_b)ᵀ dR (Q e_b - α).
+    """
+    n, p = data.targets.shape
+    factor = factorise(process.observed_kernel, data, process.noise_rows(data))
+    solution = solve(process, data, factor)
+    alpha, along_mean = (factor.back_substitute(v) for v in (solution.residual, solution.basis))
+    inverse = np.triu(factor.into_inverse())
+    inverse += np.triu(inverse, 1).T
+    q = inverse - (process.mean is None) * np.outer(along_mean, along_mean) / (solution.basis @ solution.basis)
+    covariances = np.linalg.inv(np.einsum("icie->ice", q.reshape(n, p, n, p)))
+    e = np.einsum("ice,ie->ic", covariances, alpha.reshape(n, p))
+    q_g, q_e = (np.einsum("kic,ic->ki", q.reshape(-1, n, p), v) for v in (e[:, :1] * covariances[:, 0], e))
+    squares = float(e[:, 0] @ e[:, 0]) + 1e-300
+    half = (weight * n * p / squares) * q_g @ (q_e - alpha[:, None]).T
+    minus_w = half + half.T + (1 - weight) * (inverse - np.outer(alpha, alpha) / solution.variance)
+    value = (1 - weight) * solution.log_likelihood - 0.5 * weight * n * p * np.log(squares / n)
+    return _pass_back(float(value), process, data, minus_w)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pesmith.arrays import Array
 from pesmith.kernels.base import Want
-from pesmith.regression.likelihood import log_likelihood, log_likelihood_gradient
+from pesmith.regression.likelihood import Evaluation, log_likelihood, log_likelihood_gradient
 from pesmith.regression.process import Observations, Process
 
 # Below this the noise drowns in the rounding error of the factorisation.
@@ -28,6 +28,8 @@ class Objective:
     Rounding error grows with the size of the matrix's elements, which the hyperparameters change. So with
     `yardstick`, a few typical jets, a learned noise is measured against the elements among those, and its
     lower bound stays just above the rounding error wherever the search goes.
+
+    `stand_in` takes the place of the log-likelihood and its gradient.
     """
 
     process: Process
@@ -36,6 +38,7 @@ class Objective:
     prior_width: float = np.inf
     noise_range: tuple[float, float] = NOISE_RANGE
     yardstick: Array | None = None
+    stand_in: Callable[[Process, Observations], Evaluation] | None = None
 
     @property
     def rows(self) -> int:
@@ -95,16 +98,29 @@ class Objective:
         return theta + (np.arange(len(theta)) >= self.process.kernel.size if self.learn_noise else -0.3)
 
     def value(self, theta: Array) -> float:
+        if self.stand_in:
+            return self.evaluate(theta)[0]
         return self._penalty(theta)[0] - log_likelihood(self.process_at(theta), self.data, self._workspace)
 
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
+        return self.evaluate(theta)[:2]
+
+    def evaluate(self, theta: Array, scatter: Array | None = None) -> tuple[float, Array, Evaluation]:
+        """The cost, its gradient, and the likelihood's own derivatives, those by the noises in logarithms.
+
+        `scatter` replaces that of the data.
+        """
         process, through_noise = self._build(theta)
-        found = log_likelihood_gradient(process, self.data, self._workspace)
-        by_slot = found.noise.reshape(len(self.data), -1).sum(axis=0)
-        by_noise = np.multiply(process.noise, [by_slot[0], by_slot[1:].sum()])[: self._noises]
-        penalty, slope = self._penalty(theta)
+        data = self.data if scatter is None else replace(self.data, scatter=scatter)
+        found = (
+            self.stand_in(process, data) if self.stand_in else log_likelihood_gradient(process, data, self._workspace)
+        )
+        by_row = (found.noise * process.noise_rows(data)).reshape(len(data), -1)
+        by_noise = np.array([by_row[:, 0].sum(), by_row[:, 1:].sum()])[: self._noises]
         by_kernel, by_slack = np.split(found.theta, [process.kernel.size])
-        return penalty - found.value, slope - np.concatenate([by_kernel + through_noise(by_noise), by_noise, by_slack])
+        gradient = np.concatenate([by_kernel + through_noise(by_noise), by_noise, by_slack])
+        penalty, slope = self._penalty(theta)
+        return penalty - found.value, slope - gradient, found._replace(noise=by_row)
 
     def _penalty(self, theta: Array) -> tuple[float, Array]:
         distance = (theta - self.start) / self.prior_width

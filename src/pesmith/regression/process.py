@@ -1,6 +1,6 @@
 """A Gaussian process before it has seen data, and the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,14 @@ from pesmith.records import stored
 
 @dataclass(frozen=True)
 class Observations:
-    """`targets` (n, p) holds the function at each of the `jets` (n, p, d), then its slope along each direction."""
+    """`targets` (n, p) holds the function at each of the `jets` (n, p, d), then its slope along each direction.
+
+    `scatter` (n,) multiplies the noise variance at each point.
+    """
 
     jets: Array
     targets: Array
+    scatter: Array | None = None
 
     @classmethod
     def of_values(cls, x: Array, y: Array) -> "Observations":
@@ -27,7 +31,13 @@ class Observations:
         return len(self.jets)
 
     def __getitem__(self, points: Any) -> "Observations":
-        return Observations(self.jets[points], self.targets[points])
+        return Observations(
+            self.jets[points], self.targets[points], None if self.scatter is None else self.scatter[points]
+        )
+
+    def first_rows(self, rows: float) -> "Observations":
+        """The leading points that hold about so many observations, but at least 20 points."""
+        return self[: max(20, int(rows / self.slots))]
 
     @property
     def slots(self) -> int:
@@ -72,6 +82,10 @@ class Process:
         """The kernel between two observations, as opposed to one observation and the function."""
         return Slack(self.kernel, self.slack) if self.slack else self.kernel
 
+    def noisier(self, jitter: float) -> "Process":
+        return replace(self, noise=(self.noise[0] + jitter, self.noise[1] + jitter))
+
     def noise_rows(self, data: Observations) -> Array:
         """(n p,) the noise of each row."""
-        return np.where(data.is_value, *self.noise)
+        noise = np.where(data.is_value, *self.noise)
+        return noise if data.scatter is None else noise * np.repeat(data.scatter, data.slots)

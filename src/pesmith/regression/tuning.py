@@ -8,12 +8,12 @@ import numpy as np
 from pesmith.arrays import Array
 from pesmith.errors import choose
 from pesmith.linalg.threads import threads_for
-from pesmith.regression.descent import Optimum, basin_hopping, lbfgs
+from pesmith.regression.descent import Optimum, adam, basin_hopping, lbfgs
 from pesmith.regression.objective import Objective
 from pesmith.regression.process import shuffle
 from pesmith.regression.swarm import RelativeChange, Swarm, fly
 
-OPTIMISERS = ("lbfgs", "basinhopping", "pso", "pso+lbfgs")
+OPTIMISERS = ("lbfgs", "basinhopping", "basinhopping+adam", "pso", "pso+lbfgs")
 # A swarm takes thousands of evaluations.
 _SWARM_ROWS = 600
 
@@ -37,9 +37,18 @@ class Tuning:
         object.__setattr__(self, "optimiser", choose("optimiser", self.optimiser, OPTIMISERS))
 
 
-def tune(objective: Objective, tuning: Tuning) -> Optimum:
-    """Minimise `objective`. The result's cost and history are those of the last and largest subset."""
+def tune(objective: Objective, tuning: Tuning, one_mode: np.ndarray | None = None) -> Optimum:
+    """Minimise `objective`. The result's cost and history are those of the last and largest subset.
+
+    `one_mode` marks the points on which "basinhopping+adam" hops; by default it takes a random subset.
+    """
     order = shuffle(objective.data.jets[:, 0], tuning.seed)
+    if tuning.optimiser == "basinhopping+adam":
+        few = objective.data[order].first_rows(150) if one_mode is None else objective.data[one_mode]
+        with threads_for(few.targets.size):
+            first = _hop(replace(objective, data=few), 0.5, tuning.seed)
+        last = adam(replace(objective, data=objective.data[order]), first.theta, tuning.tolerance)
+        return replace(last, evaluations=first.evaluations + last.evaluations)
     theta, curvature, evaluations, previous = objective.start, None, 0, 0
     sizes = _subset_sizes(objective, tuning.most_rows)
     if tuning.optimiser == "pso":

@@ -4,6 +4,7 @@ Each moves a branch of the molecule rigidly. Bonds and angles that the bond grap
 """
 
 from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, permutations
 
@@ -134,7 +135,7 @@ class _Molecule:
         positions = self.x + self._branch(self.tree, *chain[:2])[:, None] * shifts
         return Cut(title, coordinate, "degrees", float(np.degrees(start)), np.degrees(angles), positions)
 
-    def _distinct(self, chains: list[Chain]) -> list[list[Chain]]:
+    def _distinct(self, chains: Sequence[Chain]) -> list[list[Chain]]:
         """Classes of equivalent chains, each led by the one that moves least. Every set of elements comes once
         before any comes twice, the heaviest first."""
         classes: dict[tuple[int, ...], list[Chain]] = {}

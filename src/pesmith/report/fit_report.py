@@ -31,7 +31,7 @@ def write_report(surface: Surface, path: PathLike, unit: str | None = None) -> N
     assert training.energies is not None and held_out.data.energies is not None
     zero, total = float(training.energies.min()), units.energy(chosen.total)
     heights = (held_out.data.energies - zero) / total
-    span = f"from {zero / total:.6f} {chosen.total}, over {figure(np.ptp(training.energies) / total)} {chosen.total}"
+    span = f"from {zero / total:.6f} {chosen.total}, over {figure(float(np.ptp(training.energies)) / total)} {chosen.total}"
     write_page(
         path,
         "fit.html",
@@ -47,7 +47,7 @@ def write_report(surface: Surface, path: PathLike, unit: str | None = None) -> N
         tested=held_out.kind == "test",
         worst=_worst_rows(held_out, heights, chosen),
         lowest=training.frames[training.energies.argmin()],
-        cuts=plot_cuts(surface, choose_cuts(training), zero, chosen),
+        cuts=plot_cuts(surface, choose_cuts(training), zero, chosen) if surface.is_complete else [],
         hyperparameters=[(name, figure(value)) for name, value in surface.summary()["hyperparameters"].items()],
     )
 

@@ -86,7 +86,7 @@ def log_axis(axes: Axes, which: Literal["x", "y"], values: Array) -> float:
     ticks = ticks[:: 1 + len(ticks) // 7]
     axes.set(**{f"{which}scale": "log", f"{which}lim": limits})
     axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_ticks(ticks, [_log_label(tick) for tick in ticks])
+    axis.set_ticks(ticks, [_log_label(float(tick)) for tick in ticks])
     axis.set_minor_locator(NullLocator())
     return low
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pesmith import units
+from pesmith.errors import name_frames
 from pesmith.molecule.dataset import Dataset
 from pesmith.surface.assessment import Assessment
 from pesmith.surface.base import Prediction, Surface
@@ -52,11 +53,9 @@ def error_rows(assessment: Assessment, chosen: Units) -> list[list[str]]:
 
 def error_source(assessment: Assessment) -> str:
     n = len(assessment.data)
-    return (
-        f"{n} test frame{'s' * (n > 1)}"
-        if assessment.kind == "test"
-        else f"{assessment.kind} cross-validation, {n} frames"
-    )
+    if assessment.kind in ("test", "hold-out"):
+        return f"{n} {assessment.kind} frame{'s' * (n > 1)}"
+    return f"{assessment.kind} cross-validation, {n} frames"
 
 
 def describe_errors(assessment: Assessment, chosen: Units) -> str:
@@ -80,6 +79,17 @@ def fit_rows(surface: LearnedSurface) -> list[tuple[str, str]]:
             f"{facts['descriptor']}; permutations of like atoms: {facts['permutations']}",
         ),
     ]
+    if facts["baseline"]:
+        rows.append(("Baseline", facts["baseline"]))
+    if "inducing" in facts:
+        rows.append(("Inducing points", str(facts["inducing"])))
+    if "r_hat" in facts:
+        verdict = "converged" if facts["converged"] else "NOT converged"
+        rows.append(("Chains", f"{verdict}: R-hat {facts['r_hat']:.3f}, effective sample size {facts['ess']:.0f}"))
+    if facts["outliers"]:
+        rows.append(("Outliers", name_frames(facts["outliers"])))
+    if facts["dipole_error"] is not None:
+        rows.append(("Dipoles", f"held-out RMS error {figure(facts['dipole_error'], 2)} e Å"))
     return rows + ([("Jitter", f"{facts['jitter']:.1e}")] if facts.get("jitter") else [])
 
 

@@ -10,7 +10,7 @@ from ase import Atoms
 from numpy.typing import ArrayLike
 
 from pesmith.arrays import Array, Indices
-from pesmith.errors import DataError, PesmithWarning, name_frames
+from pesmith.errors import DataError, InputError, PesmithWarning, name_frames
 from pesmith.files import PathLike
 from pesmith.molecule.dataset import Dataset, atom_order
 from pesmith.molecule.duplicates import pair_distances
@@ -30,7 +30,7 @@ class Prediction:
     ----------
     energy : (n,) in eV.
     energy_std : (n,) in eV. About 95% of true energies lie within 1.96 of these. None if not asked for.
-    forces : (n, N, 3) in eV/Å. None if not asked for.
+    forces : (n, N, 3) in eV/Å. None if not asked for, or if a baseline's labels have none.
     outside : (n,) whether the geometry lies beyond the data, where the surface cannot be trusted.
     """
 
@@ -84,9 +84,22 @@ class Surface(ABC):
         """(n, N) orders that number like atoms as the data did, or None if they already are."""
         return None
 
-    def predict(self, geometries: Geometries, *, forces: bool = True, std: bool = True) -> Prediction:
+    def with_baseline(self, baseline: "Dataset | Surface") -> "Surface":
+        """This correction on top of `baseline`: the cheap level's labels at the geometries to come, or its surface."""
+        raise InputError("This surface was not fitted on a baseline, so it takes none.")
+
+    def predict(
+        self,
+        geometries: Geometries,
+        *,
+        forces: bool = True,
+        std: bool = True,
+        baseline: "Dataset | Surface | None" = None,
+    ) -> Prediction:
         """Energies, their standard deviations and forces. `std=False` is much faster for large models."""
-        positions, places, single = self._arrange(geometries)
+        if baseline is not None:
+            return self.with_baseline(baseline).predict(geometries, forces=forces, std=std)
+        positions, places, single = self.arrange(geometries)
         energy, force = self.evaluate(positions, forces)
         if force is not None and places is not None:
             force = np.take_along_axis(force, places[:, :, None], axis=1)
@@ -100,7 +113,7 @@ class Surface(ABC):
 
     def hessian(self, geometries: Geometries) -> Array:
         """Second derivatives of the energy in eV/Å², (3N, 3N) for each geometry."""
-        positions, places, single = self._arrange(geometries)
+        positions, places, single = self.arrange(geometries)
         hessians = self.second_derivatives(positions)
         if places is not None:
             index = (3 * places[:, :, None] + np.arange(3)).reshape(len(places), -1)
@@ -108,14 +121,14 @@ class Surface(ABC):
         hessians = 0.5 * (hessians + hessians.transpose(0, 2, 1))
         return hessians[0] if single else hessians
 
-    def test(self, data: Dataset) -> Assessment:
+    def test(self, data: Dataset, *, baseline: "Dataset | Surface | None" = None) -> Assessment:
         """The errors on labelled frames. Forces are judged on the frames that have them."""
         energies = require_test_labels(data)
         if len(seen := data.frames[self._trained_on(data)]):
             message = f"The surface was trained on test {name_frames(seen)}, so these errors flatter it."
             warnings.warn(message, PesmithWarning, stacklevel=2)
-        found = self.predict(data, forces=data.forces is not None)
-        force_errors = None if data.forces is None else found.forces - data.forces
+        found = self.predict(data, forces=data.forces is not None, baseline=baseline)
+        force_errors = None if found.forces is None else found.forces - data.forces
         return Assessment("test", data, found.energy - energies, found.energy_std, force_errors)
 
     def _trained_on(self, data: Dataset) -> np.ndarray:
@@ -133,7 +146,7 @@ class Surface(ABC):
 
         write_model(path, self)
 
-    def _arrange(self, geometries: Geometries) -> tuple[Array, Indices | None, bool]:
+    def arrange(self, geometries: Geometries) -> tuple[Array, Indices | None, bool]:
         """Positions in our order; where each of the caller's atoms went, if any moved; and whether n is absent."""
         positions, orders, single = self._unpack(geometries)
         if positions.shape[1:] != (len(self.numbers), 3) or not len(positions):

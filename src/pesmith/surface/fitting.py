@@ -1,5 +1,6 @@
 """From a dataset to a surface whose errors are known."""
 
+import logging
 import time
 import warnings
 from dataclasses import replace
@@ -7,29 +8,34 @@ from typing import Any
 
 import numpy as np
 
-from pesmith.errors import DataError, InputError, PesmithWarning
+from pesmith.errors import DataError, InputError, PesmithWarning, name_frames
 from pesmith.molecule.check import check
 from pesmith.molecule.dataset import Dataset
-from pesmith.molecule.duplicates import pair_distances
-from pesmith.molecule.symmetry import Symmetry, find_symmetry
-from pesmith.regression import gpr
-from pesmith.regression.process import shuffle
+from pesmith.molecule.duplicates import match
 from pesmith.surface.assessment import Assessment, require_test_labels
-from pesmith.surface.calibration import Calibration, cross_calibrated
-from pesmith.surface.diagnosis import diagnose
-from pesmith.surface.domain import Domain
-from pesmith.surface.learned import FitRecord, LearnedSurface
+from pesmith.surface.base import Surface
+from pesmith.surface.baseline import Baseline, look_up, require_same_molecule
+from pesmith.surface.learned import LearnedSurface
+from pesmith.surface.learning import learn
 from pesmith.surface.options import FitOptions
-from pesmith.surface.problem import choose_descriptor, force_errors, pose, slots
+
+log = logging.getLogger(__name__)
+
+# With this many cheap points for each costly one, the cheap level gets a surface of its own.
+MANY = 2
 
 
-def fit(data: Dataset, *, test: Dataset | None = None, **options: Any) -> LearnedSurface:
+def fit(
+    data: Dataset, *, test: Dataset | None = None, baseline: Dataset | Surface | None = None, **options: Any
+) -> LearnedSurface:
     """Learn a surface from all of `data`.
 
     Its held-out errors, in `surface.record.held_out`, are those on `test` if that is given, and otherwise
-    come from cross-validation over whole geometries. `options` are the fields of `FitOptions`.
+    come from cross-validation over whole geometries. With a `baseline` at a cheaper level, only the difference
+    from that is learned. `options` are the fields of `FitOptions`.
     """
     began, settings = time.perf_counter(), FitOptions.of(options)
+    settings.require_meaningful()
     _require_inputs(data, test, settings)
     notes: list[str] = []
 
@@ -38,41 +44,29 @@ def fit(data: Dataset, *, test: Dataset | None = None, **options: Any) -> Learne
             notes.append(message)
             warnings.warn(message, PesmithWarning, stacklevel=3)
 
+    if settings.method == "svr" and settings.forces is None and data.forces is not None:
+        note("svr cannot train on forces, so only the energies were used.")
+        settings = replace(settings, forces=False)
     checked = check(data, forces=settings.forces is not False)
     note(*checked.notes)
-    gpr.require_memory(len(checked.data), slots(checked.data), settings)
-    symmetry = find_symmetry(data.numbers, checked.data.positions, settings.symmetry)
-    note(symmetry.note)
-    order = shuffle(pair_distances(checked.data.positions), settings.seed)
-    training = _renumbered(checked.data, symmetry)[order]
-    assert training.energies is not None
+    cheap = None
+    if baseline is not None:
+        cheap = _cheap_level(checked.data, test, baseline, settings)
+        if checked.data.forces is not None and cheap.reference.forces is None:
+            if settings.forces:
+                raise DataError("Training on forces was asked for, but the baseline lacks forces for some frames.")
+            note("The baseline lacks forces, so only the energies were used.")
+        if isinstance(baseline, Dataset) and isinstance(cheap.surface, LearnedSurface):
+            notes.extend(f"Baseline: {message}" for message in cheap.surface.record.notes)
+    surface = learn(checked.data, data, cheap, settings, note)
 
-    descriptor = choose_descriptor(training, symmetry, settings)
-    trained = gpr.train(pose(training, descriptor, settings), settings)
-    assert trained.held_out is not None
-    errors, variances = trained.held_out.errors, trained.held_out.variances
-    note(*trained.notes, *diagnose(training, errors[:, 0], variances, descriptor))
-
-    back = order.argsort()
-    std = cross_calibrated(errors[:, 0], variances)
-    assessment = Assessment(
-        trained.held_out.kind,
-        training[back],
-        errors[back, 0],
-        std[back],
-        force_errors(training[back], errors[back, 1:]),
-    )
-    curve = np.vstack([trained.held_out.curve, [len(training), assessment.errors["energy"]["rmse"]]])
-    surface = LearnedSurface(
-        symmetry,
-        descriptor,
-        trained.model,
-        Calibration.fit(errors[:, 0], variances),
-        Domain.of(data.numbers, training.positions, training.energies, symmetry.permutations),
-        FitRecord(training[back], assessment, curve, tuple(notes), 0.0),
-    )
-    held_out = assessment if test is None else surface.test(test)
-    return replace(surface, record=replace(surface.record, held_out=held_out, seconds=time.perf_counter() - began))
+    held_out = surface.record.held_out
+    if cheap is not None and isinstance(cheap.surface, LearnedSurface) and isinstance(baseline, Dataset):
+        held_out = _with_cheap_errors(held_out, cheap.surface.record.held_out)
+    if test is not None:
+        held_out = surface.test(test, baseline=baseline if cheap and cheap.surface is None else None)
+    record = replace(surface.record, held_out=held_out, notes=tuple(notes), seconds=time.perf_counter() - began)
+    return replace(surface, record=record)
 
 
 def _require_inputs(data: Dataset, test: Dataset | None, options: FitOptions) -> None:
@@ -86,9 +80,65 @@ def _require_inputs(data: Dataset, test: Dataset | None, options: FitOptions) ->
         require_test_labels(test)
 
 
-def _renumbered(data: Dataset, symmetry: Symmetry) -> Dataset:
-    if (orders := symmetry.renumber(data.positions)) is None:
-        return data
-    index = np.arange(len(data))[:, None], orders
-    forces = None if data.forces is None else data.forces[index]
-    return Dataset(data.numbers, data.positions[index], data.energies, forces, data.frames)
+def _cheap_level(data: Dataset, test: Dataset | None, source: Dataset | Surface, options: FitOptions) -> Baseline:
+    """The baseline, with its labels at every frame of `data` as its reference."""
+    require_same_molecule(data, source)
+    if isinstance(source, Surface):
+        found = Baseline(data, source)
+    else:
+        # A surface that had seen the test geometries would make the test too easy.
+        usable = source if test is None else source[match(source, test).index < 0]
+        if len(usable) >= MANY * len(data):
+            log.info("Fitting the baseline to %d frames", len(usable))
+            shared: dict[str, Any] = {"seed": options.seed, "memory": options.memory, "symmetry": options.symmetry}
+            try:
+                surface = fit(usable, forces=False if options.forces is False else None, **shared)
+            except DataError as error:
+                raise DataError(f"In the baseline: {error}") from None
+            # Frames that its check left out, for conflicting labels, must not come back as labels.
+            found = Baseline(data, surface, source[match(source, surface.record.training).index >= 0])
+        else:
+            found = Baseline(data, None, source)
+            for frames, kind in ((data, "training"), (test, "test")):
+                _require_labels(frames, kind, source)
+    energies, forces = found.evaluate(data.positions, data.forces is not None)
+    forces = forces if forces is not None and np.isfinite(forces).all() else None
+    reference = Dataset(data.numbers, data.positions, energies, forces, data.frames)
+    if found.surface is None:
+        try:
+            check(reference)
+        except DataError as error:
+            raise DataError(f"In the baseline: {error}") from None
+    _require_alike(data, reference)
+    return Baseline(reference, found.surface)
+
+
+def _require_labels(data: Dataset | None, kind: str, labels: Dataset) -> None:
+    if data is not None and (lacking := np.isnan(np.array(look_up(data, labels).energies))).any():
+        raise DataError(
+            f"The baseline has no energy at the geometry of {kind} {name_frames(data.frames[lacking])}. Geometries "
+            f"are matched to 1e-5 Å, in any orientation. Add those, or give {MANY} times as many cheap points as "
+            "costly ones, so that the baseline can be fitted too."
+        )
+
+
+def _require_alike(data: Dataset, cheap: Dataset) -> None:
+    assert data.energies is not None and cheap.energies is not None
+    if np.ptp(data.energies - cheap.energies) < 1e-9:
+        raise DataError("The baseline has the same energies as the data, so there is no correction to learn.")
+    if not 1 / 3 < (ratio := cheap.energies.std() / data.energies.std()) < 3:
+        raise DataError(
+            f"The baseline's energies vary {ratio:.3g} times as much as the data's, at the same geometries. "
+            "Both files must be in one unit."
+        )
+
+
+def _with_cheap_errors(own: Assessment, cheap: Assessment) -> Assessment:
+    """The errors of the whole: at a new geometry, the baseline's surface has not seen it either."""
+    found = match(own.data, cheap.data)
+    seen, index = found.index >= 0, found.index
+    forces = own.force_errors
+    if forces is not None and cheap.force_errors is not None:
+        forces = forces + seen[:, None, None] * cheap.force_errors[index[:, None], found.order] @ found.rotation
+    std = np.hypot(own.energy_std, seen * np.nan_to_num(cheap.energy_std[index]))
+    return Assessment(own.kind, own.data, own.energy_errors + seen * cheap.energy_errors[index], std, forces)

@@ -1,6 +1,6 @@
 """A surface learned from data: a function of a descriptor's features, with its error bars and its history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from pesmith.records import stored
 from pesmith.regression.model import Model
 from pesmith.surface.assessment import Assessment
 from pesmith.surface.base import Surface
+from pesmith.surface.baseline import Baseline
 from pesmith.surface.calibration import Calibration
+from pesmith.surface.dipoles import DipoleSurface
 from pesmith.surface.domain import Domain
 
 
@@ -29,6 +31,7 @@ class FitRecord:
     held_out : its errors, on the test frames if there were any and otherwise from cross-validation.
     learning_curve : (m, 2) numbers of training frames, and the RMS energy error with so many, in eV.
     notes : the warnings of the fit.
+    outliers : the frames whose energies contradict the rest.
     """
 
     training: Dataset
@@ -36,6 +39,7 @@ class FitRecord:
     learning_curve: Array
     notes: tuple[str, ...]
     seconds: float
+    outliers: Indices
 
 
 @stored("learned-surface")
@@ -47,6 +51,8 @@ class LearnedSurface(Surface):
     calibration: Calibration
     domain: Domain
     record: FitRecord
+    dipole: DipoleSurface | None = None
+    baseline: Baseline | None = None
 
     def __repr__(self) -> str:
         training = self.record.training
@@ -67,6 +73,9 @@ class LearnedSurface(Surface):
             "trained_on_forces": self.record.training.forces is not None,
             "descriptor": self.descriptor.name,
             "permutations": len(self.symmetry.permutations),
+            "baseline": self._describe_baseline(),
+            "dipole_error": self.dipole and self.dipole.error,
+            "outliers": self.record.outliers.tolist(),
             "seconds": self.record.seconds,
             **self.record.held_out.as_dict(),
             **dict(self.model.details),
@@ -74,26 +83,67 @@ class LearnedSurface(Surface):
             "notes": list(self.record.notes),
         }
 
+    def _describe_baseline(self) -> str | None:
+        if self.baseline is None:
+            return None
+        if (surface := self.baseline.surface) is None:
+            return "not included: give it with --baseline"
+        facts = surface.summary()
+        return facts["method"] + (f" on {facts['n_train']} frames" if facts["n_train"] else "")
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it can predict anywhere, without being given a baseline."""
+        return self.baseline is None or self.baseline.surface is not None
+
+    def with_baseline(self, baseline: Dataset | Surface) -> Surface:
+        if self.baseline is None:
+            return super().with_baseline(baseline)
+        return replace(self, baseline=self.baseline.with_source(baseline))
+
     def evaluate(self, positions: Array, forces: bool) -> tuple[Array, Array | None]:
         energies, slopes = self.model.mean.evaluate(self.descriptor.features(positions), forces)
-        return energies, -self.descriptor.pull(positions, slopes) if forces else None
+        own = -self.descriptor.pull(positions, slopes) if forces else None
+        if self.baseline is None:
+            return energies, own
+        cheap, cheap_forces = self.baseline.evaluate(positions, forces)
+        return energies + cheap, None if own is None or cheap_forces is None else own + cheap_forces
 
     def uncertainty(self, positions: Array) -> Array:
         variance = self.model.variance
-        return self.calibration(variance(self.descriptor.features(positions)) + variance.noise)
+        std = self.calibration(variance(self.descriptor.features(positions)) + variance.noise)
+        return std if self.baseline is None else np.sqrt(std**2 + self.baseline.variance(positions))
 
     def covariance(self, positions: Array) -> Array | None:
         if (matrix := self.model.variance.covariance(self.descriptor.features(positions))) is None:
             return None
         factors = self.calibration.factors(matrix.diagonal() + self.model.variance.noise)
-        return matrix * np.outer(factors, factors)
+        matrix *= np.outer(factors, factors)
+        if self.baseline is None:
+            return matrix
+        surface, arranged = self.baseline.arranged(positions, "covariances")
+        return None if (cheap := surface.covariance(arranged)) is None else matrix + cheap
+
+    def dipoles(self, positions: Array) -> Array | None:
+        if self.dipole is not None:
+            return self.dipole(positions)
+        if self.baseline is None or self.baseline.surface is None:
+            return None
+        surface, arranged = self.baseline.arranged(positions, "dipoles")
+        return surface.dipoles(arranged)
 
     def second_derivatives(self, positions: Array) -> Array:
         x, jacobian = self.descriptor.features(positions), self.descriptor.jacobian(positions)
         products = self.model.mean.hessian_products(x, jacobian.transpose(0, 2, 1))
-        return products @ jacobian + self.descriptor.curvature(positions, self.model.mean.evaluate(x, True)[1])
+        own = products @ jacobian + self.descriptor.curvature(positions, self.model.mean.evaluate(x, True)[1])
+        return own if self.baseline is None else own + self.baseline.hessian(positions)
 
     def is_outside(self, positions: Array, energies: Array) -> np.ndarray:
+        if self.baseline is not None and isinstance(self.baseline.surface, LearnedSurface):
+            # The cheap data mark the region: a correction is small and smooth, and its error bar grows with distance.
+            surface, arranged = self.baseline.arranged(positions, "energies")
+            correction = self.model.mean.evaluate(self.descriptor.features(positions))[0]
+            return surface.is_outside(arranged, energies - correction)
         return self.domain.excludes(positions, energies)
 
     def _numbering(self, positions: Array) -> Indices | None:

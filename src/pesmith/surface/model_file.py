@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from pesmith import __version__
 from pesmith.errors import InputError
 from pesmith.files import PathLike, atomic_write
 from pesmith.records import flatten, rebuild
-from pesmith.regression import exact  # noqa: F401  (registers the classes that a file may name)
+from pesmith.regression import exact, mixture, network, sparse  # noqa: F401  (registers the classes that a file may name)
 from pesmith.surface.base import Surface
 from pesmith.surface.learned import LearnedSurface
 
@@ -19,11 +20,19 @@ FORMAT = 1
 _HEADER = "pesmith-model"
 
 
+def _storable(surface: LearnedSurface) -> LearnedSurface:
+    """A baseline that pesmith did not fit stays outside the file, and must be given again."""
+    if (baseline := surface.baseline) is None:
+        return surface
+    inner = _storable(baseline.surface) if isinstance(baseline.surface, LearnedSurface) else None
+    return replace(surface, baseline=replace(baseline, surface=inner))
+
+
 def write_model(path: PathLike, surface: Surface) -> None:
     if not isinstance(surface, LearnedSurface):
         raise InputError("Only a surface that pesmith fitted can be saved as a model file.")
     arrays: dict[str, np.ndarray] = {}
-    header = {"format": FORMAT, "version": __version__, "surface": flatten(surface, arrays, "surface")}
+    header = {"format": FORMAT, "version": __version__, "surface": flatten(_storable(surface), arrays, "surface")}
     arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
     with atomic_write(path) as stream:
         np.savez(stream, allow_pickle=False, **arrays)

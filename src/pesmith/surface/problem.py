@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pesmith.arrays import Array
+from pesmith.errors import InputError
 from pesmith.kernels import Averaged, Features, parse_kernel
 from pesmith.molecule.dataset import Dataset
 from pesmith.molecule.descriptors import Descriptor, make_descriptor
@@ -53,11 +54,15 @@ def force_errors(data: Dataset, slope_errors: Array) -> Array | None:
 def pose(data: Dataset, descriptor: Descriptor, options: FitOptions) -> Problem:
     """The problem of learning `data`, with its frames in the order given."""
     observations, kernel = observe(data, descriptor), parse_kernel(options.kernel)
+    if options.optimise_inducing and descriptor.name == "internal":
+        raise InputError("Inducing points cannot be moved in internal coordinates. Choose another --descriptor.")
     if len(descriptor.columns) > 1:
         rows = descriptor.columns if kernel.singles_out_features else descriptor.rows
         kernel = Averaged(kernel, rows, descriptor.columns)
     features = Features(observations.jets[:, 0], descriptor.orbits, descriptor.periods, _LEAST_SPREAD)
-    return Problem(observations, kernel.adapt(features), list(descriptor.labels))
+    return Problem(
+        observations, kernel.adapt(features), list(descriptor.labels), descriptor.columns, descriptor.periods
+    )
 
 
 def choose_descriptor(data: Dataset, symmetry: Symmetry, options: FitOptions) -> Descriptor:
@@ -72,7 +77,7 @@ def choose_descriptor(data: Dataset, symmetry: Symmetry, options: FitOptions) ->
     if options.optimiser is None:
         return make(_CANDIDATES[0])
     log.info("Choosing a descriptor")
-    sample, quick = data[: max(20, _TRIAL_ROWS // slots(data))], replace(options, optimiser="lbfgs")
+    sample, quick = data[: max(20, _TRIAL_ROWS // slots(data))], replace(options, optimiser="lbfgs", cv_weight=0.0)
 
     def cost(descriptor: Descriptor) -> float:
         return gpr.optimise(gpr.objective_for(pose(sample, descriptor, quick), quick), quick).cost

@@ -1,0 +1,30 @@
+"""The seven learning methods behind one call."""
+
+from importlib import import_module
+
+from pesmith.errors import InputError
+from pesmith.regression import gpr
+from pesmith.regression.model import Problem, Trained
+from pesmith.regression.settings import Settings
+
+_HOMES = {"gpmc": "mcmc", "sgpmc": "mcmc"}
+
+
+def choose_method(points: int, slots: int, settings: Settings) -> tuple[str, str]:
+    """The method for data of this size, with a note if memory decided it. Refuses one that cannot fit."""
+    method, needed = settings.method or "gpr", gpr.memory_needed(points * slots)
+    if settings.method is None and needed > settings.budget:
+        return "sgpr", (
+            f"An exact fit would need about {needed / 1e9:.3g} GB and the budget is {settings.budget / 1e9:.3g} GB, "
+            "so this is a sparse one (sgpr). --memory sets the budget."
+        )
+    if method not in ("sgpr", "sgpmc", "nn"):
+        gpr.require_memory(points, slots, settings)
+    return method, ""
+
+
+def train(problem: Problem, method: str, settings: Settings, cross_validate: bool = True) -> Trained:
+    """`method` is what `choose_method` chose."""
+    if method == "svr" and problem.data.slots > 1:
+        raise InputError("svr cannot train on forces. Add --no-forces, or choose another method.")
+    return import_module(f"pesmith.regression.{_HOMES.get(method, method)}").train(problem, settings, cross_validate)
