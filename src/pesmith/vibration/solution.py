@@ -1,0 +1,124 @@
+"""From a potential to converged levels: the ranges, the expansion, the modals and the space all grow together."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pesmith.arrays import Array, Indices
+from pesmith.vibration.expansion import Function, expand
+from pesmith.vibration.operators import ForceField, Operator
+from pesmith.vibration.ranges import find_ranges
+from pesmith.vibration.targets import Targets
+from pesmith.vibration.vci import Collapse, States, seed, solve_vci
+from pesmith.vibration.vscf import solve_vscf
+from pesmith.vibration.wavefunctions import Wavefunctions
+
+log = logging.getLogger(__name__)
+
+_STAGES = 4
+_SHARE = 0.2  # of the tolerance, for the VCI space
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`changes` estimate, for each state, what is left of the errors of the expansion, the basis and the space."""
+
+    force_field: ForceField
+    hamiltonian: Operator
+    ranges: Array
+    states: States
+    wavefunctions: Wavefunctions
+    changes: Array
+
+
+def solve(
+    force_field: ForceField,
+    ranges: Array,
+    targets: Targets,
+    flips: Indices,
+    tolerance: float = 1.0,
+    others: Sequence[Operator] = (),
+    start: Solution | None = None,
+    spare_modals: int = 8,
+) -> Solution:
+    """VSCF and VCI on one polynomial, plus `others` such as the Watson terms, within (M, 2) `ranges`.
+
+    `flips` (G, M) are reversals of sign that leave the Hamiltonian alone. With a `start` for the same modes, targets
+    and flips, the work is a fraction, and each state keeps its place.
+    """
+    hamiltonian = force_field.hamiltonian(*others)
+    field = solve_vscf(hamiltonian, ranges)
+    counts = np.minimum(targets.quanta + 1 + spare_modals, 32)
+    if start is None:
+        states = seed(field, counts, targets.configurations, flips)
+    else:
+        states = replace(start.states, field=field, counts=np.maximum(counts, start.states.counts))
+    states = solve_vci(hamiltonian, states, _SHARE * tolerance, targets.importance)
+    wavefunctions = Wavefunctions.of(states)
+    changes = np.maximum(states.changes, wavefunctions.basis_errors(force_field.frequencies))
+    return Solution(force_field, hamiltonian, ranges, states, wavefunctions, changes)
+
+
+def solve_force_field(force_field: ForceField, targets: Targets, tolerance: float = 1.0) -> Solution:
+    """A given polynomial. The basis widens only if it must, since a polynomial may have holes far out."""
+    flips = force_field.potential.flips()
+
+    def stage(n: int, start: Solution | None) -> Solution:
+        ranges = find_ranges(force_field.potential, force_field.frequencies, targets.quanta + 1, 8 + 3 * n, flips)
+        return solve(force_field, ranges, targets, flips, tolerance, (), start, 10 + 4 * n)
+
+    return _climb(stage, targets, 2 * _SHARE * tolerance, compare=False)
+
+
+def solve_function(
+    energy: Function,
+    frequencies: Array,
+    flips: Indices,
+    targets: Targets,
+    tolerance: float = 1.0,
+    others: Sequence[Operator] = (),
+    coupling: int | None = None,
+) -> Solution:
+    """Any `energy` in cm-1. Each stage refines the expansion and, unless `coupling` is given, raises its order."""
+    size = len(frequencies)
+    highest = coupling or (6 if size <= 7 else 4 if size <= 15 else 3)
+
+    def stage(n: int, start: Solution | None) -> Solution:
+        order = min(coupling or 3 + n, highest, size)
+        n += 2 * (size <= 3)  # so few modes cost nothing
+        log.info("Expanding the surface to %d-mode coupling", order)
+        ranges = find_ranges(energy, frequencies, targets.quanta + 1, 5 + n, flips)
+        potential = expand(energy, ranges, order, n, flips)[0]
+        return solve(ForceField(frequencies, potential), ranges, targets, flips, tolerance, others, start, 7 + 2 * n)
+
+    return _climb(stage, targets, tolerance, compare=True)
+
+
+def _climb(
+    stage: Callable[[int, Solution | None], Solution], targets: Targets, tolerance: float, compare: bool
+) -> Solution:
+    """Take stages until the changes are small. With `compare`, they include the difference from the stage before."""
+    last: Solution | None = None
+    best, failure = None, None
+    for n in range(_STAGES):
+        try:
+            found = stage(n, last)
+        except Collapse as error:  # a truncated expansion can have holes that the next one lacks
+            failure = error
+            continue
+        previous, last = last, found
+        if compare:
+            if previous is None:
+                continue
+            found = replace(found, changes=np.maximum(found.changes, abs(found.states.levels - previous.states.levels)))
+        best = found
+        worst = found.changes[targets.importance(found.states) >= 1].max()
+        log.info("Stage %d: levels change by up to %.2g cm-1", n + 1, worst)
+        if worst < tolerance or found.states.changes.max() > 50 * tolerance:
+            break
+    if best is None:
+        assert failure is not None
+        raise failure
+    return best
