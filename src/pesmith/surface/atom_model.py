@@ -15,6 +15,7 @@ from pesmith.molecule.alf import Frame
 from pesmith.regression.exact import Variance, condition
 from pesmith.regression.expansion import Expansion
 from pesmith.regression.process import Observations, Process
+from pesmith.surface.calibration import Calibration
 
 ENERGY = "iqa"
 KERNEL_TYPES = ("rbf", "rbf-cyclic", "periodic", "linear", "constant")
@@ -210,10 +211,13 @@ class AtomModel:
 
     def std(self, x: Array) -> Array:
         """(n,) the standard deviation of the error at features x (n, d)."""
-        return np.sqrt(self._variance(x) + self._variance.noise)
+        variance, calibration = self._error_model
+        return calibration(variance(x) + variance.noise)
 
     @cached_property
-    def _variance(self) -> Variance:
-        """Files hold no signal variance, so it takes its likeliest value."""
+    def _error_model(self) -> tuple[Variance, Calibration]:
+        """Files hold no signal variance, so the leave-one-out errors set the scale."""
         process = Process(self.kernel, (self.nugget, 0.0), mean=0.0)
-        return condition(process, Observations.of_values(self.x, self.y - self.mean(self.x))).variance
+        found = condition(process, Observations.of_values(self.x, self.y - self.mean(self.x)), cross_validate=True)
+        assert found.held_out is not None
+        return found.variance, Calibration.fit(found.held_out.errors[:, 0], found.held_out.variances)
