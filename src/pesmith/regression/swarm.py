@@ -111,7 +111,7 @@ class _Flight:
         place, speed = self.rng.random((2, count, len(lower)))
         return lower + place * (upper - lower), (2 * speed - 1) * (upper - lower)
 
-    def land(self, group: Indices, costs: Array) -> Array:
+    def land(self, group: Indices, costs: Array) -> np.ndarray:
         """Record the costs of `group`, scattering again those without one. Returns which improved."""
         self.evaluations += len(group)
         for _ in range(MAX_REDRAWS):

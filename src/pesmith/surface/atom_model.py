@@ -12,8 +12,9 @@ from pesmith.errors import InputError
 from pesmith.kernels import RBF, Constant, Features, Kernel, Linear, Periodic, Product, Sum, grammar
 from pesmith.kernels.cyclic import CyclicRBF
 from pesmith.molecule.alf import Frame
-from pesmith.regression.exact import Variance, condition
+from pesmith.regression.exact import condition
 from pesmith.regression.expansion import Expansion
+from pesmith.regression.model import Spread
 from pesmith.regression.process import Observations, Process
 from pesmith.surface.calibration import Calibration
 
@@ -215,9 +216,11 @@ class AtomModel:
         return calibration(variance(x) + variance.noise)
 
     @cached_property
-    def _error_model(self) -> tuple[Variance, Calibration]:
+    def _error_model(self) -> tuple[Spread, Calibration]:
         """Files hold no signal variance, so the leave-one-out errors set the scale."""
         process = Process(self.kernel, (self.nugget, 0.0), mean=0.0)
-        found = condition(process, Observations.of_values(self.x, self.y - self.mean(self.x)), cross_validate=True)
-        assert found.held_out is not None
+        data = Observations.of_values(self.x, self.y - self.mean(self.x))
+        found = condition(process, data, cross_validate=len(data) > 1)
+        if found.held_out is None:
+            return found.variance, Calibration(1.0, 1.0)
         return found.variance, Calibration.fit(found.held_out.errors[:, 0], found.held_out.variances)

@@ -129,13 +129,13 @@ class AtomSum(Surface):
     def is_outside(self, positions: Array, energies: Array) -> np.ndarray:
         return np.any([model.is_outside(x) for model, _, x in self._terms(positions)], axis=0)
 
-    def test(self, data: Dataset) -> Assessment:
+    def test(self, data: Dataset, *, baseline: Dataset | Surface | None = None) -> Assessment:
         if self.partial:
             raise InputError(
                 f"The energy of {self.models[0].atom} alone cannot be compared with the molecule's. Test it on its "
                 "validation CSV, or name a folder with a model for every atom."
             )
-        return super().test(data)
+        return super().test(data, baseline=baseline)
 
     def _order(self, numbers: Indices) -> Indices:
         if not self.partial:
