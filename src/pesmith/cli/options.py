@@ -51,7 +51,7 @@ learning = together(
     click.option("--cv-weight", type=float, help="gpr: from 0 to 1, the share of cross-validation error in tuning."),
     click.option("--inducing", type=int, help="sgpr, sgpmc: the most inducing points. By default 1000."),
     click.option("--optimise-inducing", "--optimize-inducing", is_flag=True, help="sgpr: move the inducing points."),
-    click.option("--draws", type=int, help="gpmc, sgpmc: draws from each of two chains. By default 300."),
+    click.option("--draws", type=int, help="gpmc, sgpmc: draws from each of two chains. By default, enough."),
     click.option("--candidates", type=int, help="krr, svr: the size of the randomised search."),
     click.option("--activation", metavar="NAME", help="nn: elu (the default), selu, sigmoid, relu or softplus."),
     click.option("--layers", type=int, help="nn: hidden layers. By default 5."),

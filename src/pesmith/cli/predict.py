@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pesmith.cli import options
+from pesmith.cli import atom_models, options
 from pesmith.cli.running import Command, say, say_json
 from pesmith.errors import PesmithWarning, name_frames
 
@@ -32,6 +32,9 @@ def predict(
 
     units = tables.Units.of(unit)
     options.require_outputs([output], [model, geometries, baseline])
+    if baseline is None and atom_models.takes(model, geometries):
+        atom_models.predict(model, geometries, output, unit, as_json, reading)
+        return
     surface, data = pesmith.load(model), pesmith.read(geometries, labels=False, **reading)
     found = surface.predict(
         data, forces=as_json or output is not None, baseline=options.open_baseline(baseline, reading)

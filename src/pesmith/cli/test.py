@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from pesmith.cli import options
+from pesmith.cli import atom_models, options
 from pesmith.cli.running import Command, say, say_json
 
 
@@ -19,6 +19,9 @@ def test(model: str, data: str, baseline: str | None, unit: str | None, as_json:
     from pesmith.report import tables
 
     units, began = tables.Units.of(unit), time.perf_counter()
+    if baseline is None and atom_models.takes(model, data):
+        atom_models.test(model, data, unit, as_json)
+        return
     surface = pesmith.load(model)
     assessment = surface.test(pesmith.read(data, **reading), baseline=options.open_baseline(baseline, reading))
     if as_json:

@@ -130,9 +130,8 @@ def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> 
     objective, theta = _prepare(replace(problem, data=replace(data, scatter=scatter)), settings, inducing)
     density, sampled, size = _Density(objective, student), len(objective.data), len(theta)
     whitened = _Whitened.of(density, np.append(density.join(theta), np.log(scatter[: sampled * student])), size)
-    chains = nuts.sample(whitened, np.zeros(len(whitened.centre)), settings.draws, settings.seed, objective.rows)
-    chains = replace(chains, draws=np.apply_along_axis(whitened.place, 2, chains.draws))
-    draws = chains.draws.reshape(-1, len(whitened.centre))
+    chains = nuts.sample(whitened, len(whitened.centre), size, settings.draws, settings.seed, objective.rows)
+    draws = np.array([whitened.place(z) for z in chains.draws.reshape(chains.count, -1)])
 
     # Each member costs a whole solve, and as much again in every prediction.
     count = int(np.clip(2e6 / data.targets.size**2, 8, min(100, len(draws))))
@@ -143,7 +142,7 @@ def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> 
         members.append(_condition(objective.process_at(theta), noisy, inducing, cross_validate))
     typical = np.append(np.exp(np.median(draws[:, size:], axis=0)), scatter[sampled * student :])
     outliers = np.flatnonzero(typical > _OUTLYING) if student else None
-    return _combine(problem, settings, members, chains, size, sampled, outliers)
+    return _combine(problem, settings, members, chains, sampled, outliers)
 
 
 def _combine(
@@ -151,12 +150,10 @@ def _combine(
     settings: Settings,
     members: list[Posterior],
     chains: nuts.Chains,
-    size: int,
     sampled: int,
     outliers: np.ndarray | None,
 ) -> Trained:
-    r_hat, ess = chains.diagnose(size)
-    converged = r_hat <= 1.05 and ess >= 50 and chains.divergences <= 0.02 * nuts.CHAINS * settings.draws
+    r_hat, ess, converged = chains.r_hat, chains.ess, chains.converged
     details = {
         "kernel": repr(members[0].variance.process.kernel),
         "likelihood": "gaussian" if outliers is None else "student-t",
@@ -164,7 +161,7 @@ def _combine(
         "r_hat": r_hat,
         "ess": ess,
         "divergences": chains.divergences,
-        "draws": nuts.CHAINS * settings.draws,
+        "draws": chains.count,
         "sampled_frames": sampled,
         "evaluations": chains.evaluations,
         "jitter": max(member.jitter for member in members),
@@ -175,8 +172,8 @@ def _combine(
     variance = Disagreement(means, spreads, float(np.mean([spread.noise for spread in spreads])))
     model = Model(str(settings.method), "nuts", Average(means), variance, tuple(details.items()), medians)
     note = (
-        f"The chains have not converged: R-hat is {r_hat:.2f} (wanted: at most 1.05), the effective sample size "
-        f"{ess:.0f} (at least 50), and {chains.divergences} draws diverged. Held-out errors still hold, but this is "
+        f"The chains have not converged: R-hat is {r_hat:.2f} (wanted: at most {nuts.R_HAT}), the effective sample size "
+        f"{ess:.0f} (at least {nuts.ESS}), and {chains.divergences} draws diverged. Held-out errors still hold, but this is "
         "no sound average over hyperparameters. Raise --draws."
     )
     return Trained(model, _pool([m.held_out for m in members if m.held_out]), () if converged else (note,), outliers)

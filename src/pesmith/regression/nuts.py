@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,34 +15,61 @@ from pesmith.linalg.processes import process_map, worth_starting
 log = logging.getLogger(__name__)
 
 CHAINS = 2
+R_HAT, ESS = 1.05, 100
+_LEG, _MOST_LEGS = 200, 8
 Potential = Callable[[Array], tuple[float, Array]]
 
 
 @dataclass(frozen=True)
 class Chains:
-    """`draws` (chains, n, d), after warm-up."""
+    """`draws` (chains, n, d), after warm-up, with the worst diagnostics among the variables that are watched.
+
+    `r_hat` is the rank-normalised split R-hat, and `ess` the bulk effective sample size.
+    """
 
     draws: Array
     divergences: int
     evaluations: int
+    r_hat: float
+    ess: float
 
-    def diagnose(self, first: int) -> tuple[float, float]:
-        """The largest rank-normalised split R-hat and the least bulk effective sample size of the `first` variables."""
-        from arviz_stats.base import array_stats
+    @property
+    def count(self) -> int:
+        return self.draws.shape[0] * self.draws.shape[1]
 
-        draws = self.draws[:, :, :first].transpose(2, 0, 1)
-        with np.errstate(all="ignore"):
-            r_hat = array_stats.rhat(draws, chain_axis=1, draw_axis=2)
-            ess = array_stats.ess(draws, chain_axis=1, draw_axis=2)
-        return float(np.nan_to_num(r_hat, nan=np.inf).max()), float(np.nan_to_num(ess).min())
+    @property
+    def converged(self) -> bool:
+        return self.r_hat <= R_HAT and self.ess >= ESS and self.divergences <= 0.02 * self.count
+
+
+def _diagnose(draws: Array) -> tuple[float, float]:
+    from arviz_stats.base import array_stats
+
+    by_variable = draws.transpose(2, 0, 1)
+    with np.errstate(all="ignore"):
+        r_hat = array_stats.rhat(by_variable, chain_axis=1, draw_axis=2)
+        ess = array_stats.ess(by_variable, chain_axis=1, draw_axis=2)
+    return float(np.nan_to_num(r_hat, nan=np.inf).max()), float(np.nan_to_num(ess).min())
+
+
+class _Leg(NamedTuple):
+    """A stretch of one chain. Without a `step_size` it warms up first."""
+
+    start: Array
+    draws: int
+    seed: tuple[int, int, int]
+    step_size: float | None = None
 
 
 class _Interrupted(BaseException):
     """Carries Ctrl-C through mici."""
 
 
-def _chain(potential: Potential, start: Array, draws: int, seed: tuple[int, int]) -> tuple[Array, int, int]:
+def _run(potential: Potential, leg: _Leg) -> tuple[Array, float, int, int]:
+    """The draws, the step size, and the numbers of divergences and of evaluations."""
     import mici
+
+    start, draws, seed, step_size = leg
 
     @lru_cache(maxsize=1)
     def at(position: bytes) -> tuple[Array, float]:
@@ -60,29 +88,38 @@ def _chain(potential: Potential, start: Array, draws: int, seed: tuple[int, int]
     system = mici.systems.EuclideanMetricSystem(
         lambda z: at(z.tobytes())[1], grad_neg_log_dens=lambda z: at(z.tobytes())
     )
-    sampler = mici.samplers.DynamicMultinomialHMC(
-        system, mici.integrators.LeapfrogIntegrator(system), rng, max_tree_depth=5
-    )
-    first = start + 0.5 * rng.standard_normal(len(start))
-    found = sampler.sample_chains(
-        max(50, draws // 4),
+    integrator = mici.integrators.LeapfrogIntegrator(system, step_size)
+    scattered = start + 0.5 * rng.standard_normal(len(start))
+    found = mici.samplers.DynamicMultinomialHMC(system, integrator, rng, max_tree_depth=5).sample_chains(
+        0 if step_size else max(50, draws // 4),
         draws,
-        [first if np.isfinite(at(first.tobytes())[1]) else start],
+        [start if step_size or np.isinf(at(scattered.tobytes())[1]) else scattered],
         adapters=[mici.adapters.DualAveragingStepSizeAdapter(0.7)],
         display_progress=False,
     )
-    if not np.isfinite(found.traces["pos"][0]).all():
+    if not np.isfinite(trace := np.array(found.traces["pos"][0])).all():
         raise KeyboardInterrupt
-    return np.array(found.traces["pos"][0]), int(np.sum(found.statistics["diverging"][0])), at.cache_info().misses
+    statistics = {name: values[0] for name, values in found.statistics.items()}
+    return trace, statistics["step_size"][-1], int(statistics["diverging"].sum()), at.cache_info().misses
 
 
-def sample(potential: Potential, start: Array, draws: int, seed: int, rows: int) -> Chains:
-    """Draw from exp(-`potential`), whose variables should have a spread near 1. `rows` says what it costs."""
-    processes = min(CHAINS, worth_starting(rows, 10 * draws, CHAINS))
-    log.info("Sampling %d chains of %d draws", CHAINS, draws)
-    with process_map(partial(_chain, potential, start, draws), processes) as spread:
-        try:
-            traces, divergences, evaluations = zip(*spread([(seed, chain) for chain in range(CHAINS)]), strict=True)
-        except _Interrupted:
-            raise KeyboardInterrupt from None
-    return Chains(np.array(traces), sum(divergences), sum(evaluations))
+def sample(potential: Potential, size: int, watched: int, draws: int | None, seed: int, rows: int) -> Chains:
+    """Draw from exp(-`potential`), whose `size` variables should lie within about 1 of zero.
+
+    By default the chains grow until the first `watched` variables converge. `rows` says what an evaluation costs.
+    """
+    legs = [_Leg(np.zeros(size), draws or _LEG, (seed, chain, 0)) for chain in range(CHAINS)]
+    chains = Chains(np.empty((CHAINS, 0, size)), 0, 0, np.inf, 0.0)
+    with process_map(partial(_run, potential), min(CHAINS, worth_starting(rows, 10 * legs[0].draws, CHAINS))) as spread:
+        for stage in range(1, 2 if draws else _MOST_LEGS + 1):
+            log.info("Sampling %d chains: %d draws so far", CHAINS, chains.count)
+            try:
+                traces, steps, divergences, evaluations = zip(*spread(legs), strict=True)
+            except _Interrupted:
+                raise KeyboardInterrupt from None
+            joined = np.concatenate([chains.draws, traces], axis=1)
+            counts = chains.divergences + sum(divergences), chains.evaluations + sum(evaluations)
+            if (chains := Chains(joined, *counts, *_diagnose(joined[:, :, :watched]))).converged:
+                break
+            legs = [_Leg(traces[i][-1], _LEG, (seed, i, stage), steps[i]) for i in range(CHAINS)]
+    return chains

@@ -43,7 +43,7 @@ class Settings:
     memory : the most memory to use, in GB. By default half the machine.
     inducing : the most inducing points.
     optimise_inducing : whether to move them from their k-means start.
-    draws : kept from each of two chains.
+    draws : kept from each of two chains. By default they run until they converge, up to 1600.
     candidates : tried in a randomised search. By default 90 for "krr" and 24 for "svr".
     activation, layers, width : of the hidden layers. By default each is ten times as wide as the input.
     committee : the number of networks.
@@ -59,7 +59,7 @@ class Settings:
     memory: float | None = None
     inducing: int = 1000
     optimise_inducing: bool = False
-    draws: int = 300
+    draws: int | None = None
     candidates: int | None = None
     activation: str = "elu"
     layers: int = 5

@@ -55,6 +55,9 @@ def tune(objective: Objective, tuning: Tuning, one_mode: np.ndarray | None = Non
         sizes = [min(sizes[-1], max(20, _SWARM_ROWS // objective.data.slots))]
     for size in sizes:
         stage = replace(objective, data=objective.data[order[:size]])
+        if size < sizes[-1]:
+            # A length scale that runs off on a subset has no gradient left to bring it back.
+            stage = replace(stage, prior_width=min(stage.prior_width, 1.5))
         tolerance = tuning.tolerance if size == sizes[-1] else max(tuning.tolerance, 0.5)
         with threads_for(stage.rows):
             if tuning.optimiser == "basinhopping" and not previous:

@@ -3,8 +3,7 @@
 Each moves a branch of the molecule rigidly. Bonds and angles that the bond graph makes equivalent give one cut.
 """
 
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, permutations
 

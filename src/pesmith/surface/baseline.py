@@ -11,6 +11,8 @@ from pesmith.molecule.duplicates import match
 from pesmith.records import stored
 from pesmith.surface.base import Surface
 
+# With this many cheap points for each costly one, the cheap level gets a surface of its own.
+MANY = 2
 _SAME_LEVEL = 0.02  # eV
 
 
@@ -24,6 +26,15 @@ def look_up(data: Dataset, labels: Dataset) -> Dataset:
     if labels.forces is not None:
         forces = known[:, None, None] * labels.forces[found.index[:, None], found.order] @ found.rotation
     return Dataset(data.numbers, data.positions, known * labels.energies[found.index], forces, data.frames)
+
+
+def require_labels(data: Dataset | None, kind: str, labels: Dataset) -> None:
+    if data is not None and (lacking := np.isnan(np.array(look_up(data, labels).energies))).any():
+        raise DataError(
+            f"The baseline has no energy at the geometry of {kind} {name_frames(data.frames[lacking])}. Geometries "
+            f"are matched to 1e-5 Å, in any orientation. Add those, or give {MANY} times as many cheap points as "
+            "costly ones, so that the baseline can be fitted too."
+        )
 
 
 def require_same_molecule(data: Dataset, source: Dataset | Surface) -> None:

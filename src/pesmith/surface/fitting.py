@@ -8,21 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from pesmith.errors import DataError, InputError, PesmithWarning, name_frames
+from pesmith.errors import DataError, InputError, PesmithWarning
 from pesmith.molecule.check import check
 from pesmith.molecule.dataset import Dataset
 from pesmith.molecule.duplicates import match
 from pesmith.surface.assessment import Assessment, require_test_labels
 from pesmith.surface.base import Surface
-from pesmith.surface.baseline import Baseline, look_up, require_same_molecule
+from pesmith.surface.baseline import MANY, Baseline, require_labels, require_same_molecule
 from pesmith.surface.learned import LearnedSurface
 from pesmith.surface.learning import learn
 from pesmith.surface.options import FitOptions
 
 log = logging.getLogger(__name__)
-
-# With this many cheap points for each costly one, the cheap level gets a surface of its own.
-MANY = 2
 
 
 def fit(
@@ -100,7 +97,7 @@ def _cheap_level(data: Dataset, test: Dataset | None, source: Dataset | Surface,
         else:
             found = Baseline(data, None, source)
             for frames, kind in ((data, "training"), (test, "test")):
-                _require_labels(frames, kind, source)
+                require_labels(frames, kind, source)
     energies, forces = found.evaluate(data.positions, data.forces is not None)
     forces = forces if forces is not None and np.isfinite(forces).all() else None
     reference = Dataset(data.numbers, data.positions, energies, forces, data.frames)
@@ -111,15 +108,6 @@ def _cheap_level(data: Dataset, test: Dataset | None, source: Dataset | Surface,
             raise DataError(f"In the baseline: {error}") from None
     _require_alike(data, reference)
     return Baseline(reference, found.surface)
-
-
-def _require_labels(data: Dataset | None, kind: str, labels: Dataset) -> None:
-    if data is not None and (lacking := np.isnan(np.array(look_up(data, labels).energies))).any():
-        raise DataError(
-            f"The baseline has no energy at the geometry of {kind} {name_frames(data.frames[lacking])}. Geometries "
-            f"are matched to 1e-5 Å, in any orientation. Add those, or give {MANY} times as many cheap points as "
-            "costly ones, so that the baseline can be fitted too."
-        )
 
 
 def _require_alike(data: Dataset, cheap: Dataset) -> None:
