@@ -1,4 +1,7 @@
-"""A whole fit, hyperparameters included, on the six log distances of hydronium; tested on 3000 other frames."""
+"""A whole fit, hyperparameters included, on the six log distances of hydronium; tested on 3000 other frames.
+
+GPyTorch fits the constant mean, as pesmith does by default. scikit-learn takes the labels' mean, as "marginal" does.
+"""
 
 import warnings
 
@@ -9,6 +12,7 @@ from pesmith.estimators import GPRegressor
 
 FITS = {
     "pesmith": lambda kernel, x, y: GPRegressor(kernel).fit(x, y),
+    "pesmith, marginal": lambda kernel, x, y: GPRegressor(kernel, likelihood="marginal").fit(x, y),
     "scikit-learn": lambda kernel, x, y: peers.scikit_learn(kernel, x).fit(x, y),
     "GPyTorch": lambda kernel, x, y: peers.GPyTorch(kernel, x, y).fit(),
 }

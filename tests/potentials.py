@@ -34,3 +34,21 @@ def central_difference(function, x, step=1e-5):
     steps = step * np.eye(x.size).reshape(-1, *x.shape)
     slopes = np.array([(function(x + dx) - function(x - dx)) / (2 * step) for dx in steps])
     return np.moveaxis(slopes, 0, -1).reshape(slopes.shape[1:] + x.shape)
+
+
+def water_grid(points=8, coupling=3):
+    """An n-mode grid along three mass-orthogonal directions, with its whole-number steps."""
+    from itertools import product
+
+    from ase.data import atomic_masses_common
+
+    from pesmith.molecule.frames import internal_directions
+
+    roots = np.repeat(atomic_masses_common[[8, 1, 1]], 3) ** 0.5
+    mixed = internal_directions(WATER[None])[0] @ np.random.default_rng(0).normal(size=(3, 3))
+    axes = np.linalg.qr(mixed * roots[:, None]).Q.T / roots * np.array([[0.12], [0.15], [0.2]])
+    steps = np.array(
+        [s for s in product(range(-points // 2, points // 2 + 1), repeat=3) if np.count_nonzero(s) <= coupling]
+    )
+    positions = WATER + (2 / points * steps @ axes).reshape(-1, 3, 3)
+    return Dataset([8, 1, 1], positions, water_energy(positions)), steps

@@ -283,7 +283,8 @@ class NeuralNetworkRegressor(_Regressor):
         layers: int = 5,
         width: int | None = None,
         committee: int = 2,
-        steps: int = 10_000,
+        steps: int = 6000,
+        trend: int = 3,
         learning_rate: float = 1e-2,
         batch: int = 4096,
         memory: float | None = None,
@@ -294,6 +295,7 @@ class NeuralNetworkRegressor(_Regressor):
         self.width = width
         self.committee = committee
         self.steps = steps
+        self.trend = trend
         self.learning_rate = learning_rate
         self.batch = batch
         self.memory = memory

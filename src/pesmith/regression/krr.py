@@ -34,7 +34,7 @@ def left_out_errors(process: Process, data: Observations, workspace: Array | Non
 def search(problem: Problem, settings: Settings) -> tuple[Process, Optimum, Array]:
     """The best process, and every candidate: the kernel's `theta`, any log ridges, and the score."""
     given = replace(gpr.objective_for(problem, settings).process, slack=0.0)
-    if settings.optimiser is None:
+    if settings.optimiser is None or len(problem.data) < 2:
         return given, Optimum(given.kernel.theta, np.nan, 0, True, ()), np.empty((0, 0))
     data, size = problem.data.first_rows(_SEARCH_ROWS), problem.kernel.size
     ridges = min(2, data.slots) * (settings.noise is None)

@@ -6,6 +6,7 @@ Student-t noise is Gaussian noise with a variance for each point, s_i ~ InverseG
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -110,6 +111,15 @@ def _condition(process: Process, data: Observations, inducing: Array | None, cro
     return sparse.condition(process, data, inducing, cross_validate)
 
 
+def _widened(posterior: Posterior, data: Observations) -> Posterior:
+    """The signal variance at its posterior mean, in place of its likeliest value."""
+    spread: Any = posterior.variance
+    growth = data.targets.size / max(1, data.targets.size - 2)
+    held_out = posterior.held_out and replace(posterior.held_out, variances=growth * posterior.held_out.variances)
+    process = replace(spread.process, variance=growth * spread.process.variance)
+    return replace(posterior, variance=replace(spread, process=process), held_out=held_out)
+
+
 def _first_scatter(problem: Problem, settings: Settings) -> Array:
     """A chain would seldom cross from "all noise" to "a few outliers", so it starts with them already found."""
     excess = find_outliers(problem)
@@ -139,7 +149,7 @@ def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> 
     for u in draws[np.linspace(0, len(draws) - 1, count).astype(int)]:
         theta, drawn = density.split(u)
         noisy = replace(data, scatter=scatter if drawn is None else np.append(drawn, scatter[sampled:]))
-        members.append(_condition(objective.process_at(theta), noisy, inducing, cross_validate))
+        members.append(_widened(_condition(objective.process_at(theta), noisy, inducing, cross_validate), data))
     typical = np.append(np.exp(np.median(draws[:, size:], axis=0)), scatter[sampled * student :])
     outliers = np.flatnonzero(typical > _OUTLYING) if student else None
     return _combine(problem, settings, members, chains, sampled, outliers)
@@ -172,9 +182,9 @@ def _combine(
     variance = Disagreement(means, spreads, float(np.mean([spread.noise for spread in spreads])))
     model = Model(str(settings.method), "nuts", Average(means), variance, tuple(details.items()), medians)
     note = (
-        f"The chains have not converged: R-hat is {r_hat:.2f} (wanted: at most {nuts.R_HAT}), the effective sample size "
-        f"{ess:.0f} (at least {nuts.ESS}), and {chains.divergences} draws diverged. Held-out errors still hold, but this is "
-        "no sound average over hyperparameters. Raise --draws."
+        f"The chains have not converged: R-hat is {r_hat:.2f} (wanted: at most {nuts.R_HAT}), the effective sample "
+        f"size {ess:.0f} (at least {nuts.ESS}), and {chains.divergences} draws diverged. Held-out errors still hold, "
+        "but this is no sound average over hyperparameters. Raise --draws."
     )
     return Trained(model, _pool([m.held_out for m in members if m.held_out]), () if converged else (note,), outliers)
 

@@ -83,16 +83,29 @@ def propagate(layers: Sequence[Any], activation: str, inputs: Any, gradient: boo
     return values, back.reshape(inputs.shape) / inputs.shape[1]
 
 
+def polynomial(coefficients: Array, inputs: Array) -> tuple[Array, Array]:
+    """The same for a polynomial: symmetric `coefficients` (D + 1, ..., D + 1), contracted with (inputs, 1)."""
+    a = np.concatenate([inputs, np.ones((*inputs.shape[:2], 1))], axis=2)
+    rest = np.broadcast_to(coefficients, inputs.shape[:2] + coefficients.shape)
+    for _ in range(coefficients.ndim - 1):
+        rest = np.einsum("ng...k,ngk->ng...", rest, a)
+    return (rest * a).sum(axis=2).mean(axis=1), rest[:, :, :-1] * coefficients.ndim / inputs.shape[1]
+
+
 @stored("network")
 @dataclass(frozen=True, eq=False)
 class Network:
-    """f = offset + scale × the mean output over images. `layers` are pairs of weights and biases."""
+    """f = offset + scale × the mean output over images, plus any polynomial `trend`.
+
+    `layers` are pairs of weights and biases.
+    """
 
     inputs: Inputs
     layers: tuple[tuple[Array, Array], ...]
     activation: str
     offset: float
     scale: float
+    trend: Array | None = None
 
     def evaluate(self, x: Array, gradient: bool = False) -> tuple[Array, Array]:
         values, slopes = np.zeros(len(x), x.dtype), np.zeros_like(x)
@@ -101,6 +114,10 @@ class Network:
             rows = slice(start, start + step)
             inputs, by_feature = self.inputs(x[rows])
             values[rows], by_input = propagate(self.layers, self.activation, inputs, gradient)
+            if self.trend is not None:
+                base, base_slopes = polynomial(self.trend / self.scale, inputs)
+                values[rows] += base
+                by_input = by_input + base_slopes if gradient else None
             if gradient:
                 np.add.at(slopes[rows].T, self.inputs.picks, (by_input * by_feature).transpose(1, 2, 0))
         return self.offset + self.scale * values, self.scale * slopes

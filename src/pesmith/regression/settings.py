@@ -23,7 +23,7 @@ _CONCERNS = {
     "optimise_inducing": ("sgpr",),
     "draws": ("gpmc", "sgpmc"),
     "candidates": ("krr", "svr"),
-    **dict.fromkeys(("activation", "layers", "width", "committee", "steps", "learning_rate", "batch"), ("nn",)),
+    **dict.fromkeys(("activation", "layers", "width", "committee", "steps", "learning_rate", "batch", "trend"), ("nn",)),
 }
 _LEAST = {"seed": 0, "inducing": 1, "draws": 10, "candidates": 1, "layers": 1, "width": 1, "committee": 2}
 _LEAST |= {"steps": 1, "batch": 1}
@@ -46,6 +46,7 @@ class Settings:
     draws : kept from each of two chains. By default they run until they converge, up to 1600.
     candidates : tried in a randomised search. By default 90 for "krr" and 24 for "svr".
     activation, layers, width : of the hidden layers. By default each is ten times as wide as the input.
+    trend : the highest degree of the polynomial under the networks, from 0 (none) to 3.
     committee : the number of networks.
     steps, learning_rate, batch : the most steps of Adam, its first rate, and the most points in a step.
     """
@@ -65,9 +66,10 @@ class Settings:
     layers: int = 5
     width: int | None = None
     committee: int = 2
-    steps: int = 10_000
+    steps: int = 6000
     learning_rate: float = 1e-2
     batch: int = 4096
+    trend: int = 3
 
     def __post_init__(self) -> None:
         spelling = str(self.likelihood).lower().replace("_", "-")
@@ -81,6 +83,7 @@ class Settings:
         self._require("cv_weight", Real, 0, "a number from 0 to 1", most=1)
         self._require("memory", Real, 1e-3, "a number of GB, at least 0.001")
         self._require("learning_rate", Real, 1e-12, "a positive number")
+        self._require("trend", Integral, 0, "0, 1, 2 or 3", most=3)
         for name, least in _LEAST.items():
             self._require(name, Integral, least, f"a whole number from {least}")
 

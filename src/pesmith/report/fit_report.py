@@ -31,7 +31,8 @@ def write_report(surface: Surface, path: PathLike, unit: str | None = None) -> N
     assert training.energies is not None and held_out.data.energies is not None
     zero, total = float(training.energies.min()), units.energy(chosen.total)
     heights = (held_out.data.energies - zero) / total
-    span = f"from {zero / total:.6f} {chosen.total}, over {figure(float(np.ptp(training.energies)) / total)} {chosen.total}"
+    height = float(np.ptp(training.energies)) / total
+    span = f"from {zero / total:.6f} {chosen.total}, over {figure(height)} {chosen.total}"
     write_page(
         path,
         "fit.html",
