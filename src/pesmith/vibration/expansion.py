@@ -7,6 +7,7 @@ those of all its subsets are taken away, so it vanishes whenever one of its coor
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import combinations
+from math import comb
 
 import numpy as np
 from numpy.polynomial.hermite import hermgauss
@@ -85,13 +86,18 @@ def expand(
     return [Operator.sum(component) for component in zip(*parts, strict=True)]
 
 
+def count_points(size: int, order: int, resolution: int) -> int:
+    """The points of the largest cuts of `expand` for `size` modes, before symmetry."""
+    return comb(size, order) * _rule(np.ones((1, 2)), order, resolution)[0].size ** order
+
+
 def _rule(ranges: Array, k: int, resolution: int) -> tuple[Array, Array, int]:
     """Nodes (M, n), their weights and the total degree for cuts of k modes.
 
     The weights follow a Gaussian somewhat wider than the states: the corners of a cut are far above any level,
     and would spoil the fit where it matters.
     """
-    steps = max(0, resolution - max(0, k - 3))
+    steps = max(0, resolution - 2 * max(0, k - 4))
     if k == 1:
         x = np.cos(np.pi * (np.arange(40) + 0.5) / 40)[::-1]
         weights, degree = np.exp(-8 * x**2), min(14 + 2 * steps, 22)

@@ -17,6 +17,9 @@ _MOST_ELEMENTS = 1 << 25  # in any one list
 class TooLarge(ComputationError):
     """The matrix would take more memory than is allowed."""
 
+    def __str__(self) -> str:
+        return "The vibrational Hamiltonian is too large. Lower --states or --coupling, or use --freeze."
+
 
 @cache
 def _codes(size: int) -> np.ndarray:
@@ -35,7 +38,7 @@ def _table(entries: int) -> np.ndarray:
 
 def _larger(room: int) -> int:
     if room >= _MOST_ELEMENTS:
-        raise TooLarge("The vibrational Hamiltonian is too large. Lower --states or --coupling, or use --freeze.")
+        raise TooLarge
     return min(4 * room, _MOST_ELEMENTS)
 
 
@@ -109,7 +112,7 @@ class Elements:
             links.append(scratch[:count].copy())
             self.ends.append(used)
             if (listed := listed + count) > _MOST_ELEMENTS:
-                _larger(listed)
+                raise TooLarge
         self.links = np.concatenate(links)
         return True
 
@@ -122,7 +125,7 @@ class Elements:
         room = min(int((self.links[:, 2] - self.links[:, 1]).sum()), _MOST_ELEMENTS)
         where, values = np.empty((2, room), np.int32), np.empty(room)
         if (count := loops.triangle(self.links, self.values, self.jumps, table, self.keys, where, values)) < 0:
-            _larger(room)
+            raise TooLarge
         upper = sparse.csr_array((values[:count], tuple(where[:, :count])), shape=(n, n))
         return upper + upper.T - sparse.diags_array(upper.diagonal())
 

@@ -31,6 +31,10 @@ class Response:
     weights: Array
     shares: Array
 
+    def shifts(self, change: Array) -> tuple[Array, Array]:
+        """(states,) the response to a `change` (n,) of the surface at the points, and its sampling error."""
+        return self.weights @ change, np.sqrt(self.weights[:, 1:] ** 2 @ change[1:] ** 2)
+
     def std(self, covariance: Array) -> Array:
         """(states,) from the (n, n) covariance of the surface at the points."""
         return np.sqrt(np.maximum(((self.weights @ covariance) * self.weights).sum(axis=1), 0.0))

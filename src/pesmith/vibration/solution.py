@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from pesmith.arrays import Array, Indices
-from pesmith.vibration.expansion import Function, expand
+from pesmith.vibration.expansion import Function, count_points, expand
+from pesmith.vibration.matrix import TooLarge
 from pesmith.vibration.operators import ForceField, Operator
 from pesmith.vibration.ranges import find_ranges
 from pesmith.vibration.targets import Targets
@@ -18,12 +20,16 @@ from pesmith.vibration.wavefunctions import Wavefunctions
 log = logging.getLogger(__name__)
 
 _STAGES = 4
-_SHARE = 0.2  # of the tolerance, for the VCI space
+_SHARE = 0.4  # of the tolerance, for the VCI space
+_MOST_POINTS = 3_000_000  # in a stage beyond the second
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`changes` estimate, for each state, what is left of the errors of the expansion, the basis and the space."""
+    """`changes` estimate, for each state, what is left of the errors of the expansion, the basis and the space.
+
+    `has_holes` says that a state fell into one when the space grew further; these are the levels from before that.
+    """
 
     force_field: ForceField
     hamiltonian: Operator
@@ -31,6 +37,7 @@ class Solution:
     states: States
     wavefunctions: Wavefunctions
     changes: Array
+    has_holes: bool = False
 
 
 def solve(
@@ -42,11 +49,12 @@ def solve(
     others: Sequence[Operator] = (),
     start: Solution | None = None,
     spare_modals: int = 8,
+    ceiling: float = np.inf,
 ) -> Solution:
     """VSCF and VCI on one polynomial, plus `others` such as the Watson terms, within (M, 2) `ranges`.
 
     `flips` (G, M) are reversals of sign that leave the Hamiltonian alone. With a `start` for the same modes, targets
-    and flips, the work is a fraction, and each state keeps its place.
+    and flips, the work is a fraction, and each state keeps its place. `ceiling` is that of `solve_vci`.
     """
     hamiltonian = force_field.hamiltonian(*others)
     field = solve_vscf(hamiltonian, ranges)
@@ -55,7 +63,7 @@ def solve(
         states = seed(field, counts, targets.configurations, flips)
     else:
         states = replace(start.states, field=field, counts=np.maximum(counts, start.states.counts))
-    states = solve_vci(hamiltonian, states, _SHARE * tolerance, targets.importance)
+    states = solve_vci(hamiltonian, states, _SHARE * tolerance, targets.importance, ceiling)
     wavefunctions = Wavefunctions.of(states)
     changes = np.maximum(states.changes, wavefunctions.basis_errors(force_field.frequencies))
     return Solution(force_field, hamiltonian, ranges, states, wavefunctions, changes)
@@ -63,13 +71,17 @@ def solve(
 
 def solve_force_field(force_field: ForceField, targets: Targets, tolerance: float = 1.0) -> Solution:
     """A given polynomial. The basis widens only if it must, since a polynomial may have holes far out."""
-    flips = force_field.potential.flips()
+    flips, omega = force_field.potential.flips(), force_field.frequencies
 
-    def stage(n: int, start: Solution | None) -> Solution:
-        ranges = find_ranges(force_field.potential, force_field.frequencies, targets.quanta + 1, 8 + 3 * n, flips)
-        return solve(force_field, ranges, targets, flips, tolerance, (), start, 10 + 4 * n)
+    def stage(n: int, start: Solution | None, confined: bool = False) -> Solution:
+        ranges = find_ranges(force_field.potential, omega, targets.quanta + 1, 8 + 3 * n, flips)
+        ceiling = _ceiling(omega, targets, n) if confined else np.inf
+        return solve(force_field, ranges, targets, flips, tolerance / 2, (), start, 10 + 4 * n, ceiling)
 
-    return _climb(stage, targets, 2 * _SHARE * tolerance, compare=False)
+    try:
+        return _climb(stage, targets, _SHARE * tolerance, compare=False)
+    except Collapse:
+        return replace(_climb(partial(stage, confined=True), targets, tolerance, compare=True), has_holes=True)
 
 
 def solve_function(
@@ -83,17 +95,25 @@ def solve_function(
 ) -> Solution:
     """Any `energy` in cm-1. Each stage refines the expansion and, unless `coupling` is given, raises its order."""
     size = len(frequencies)
-    highest = coupling or (6 if size <= 7 else 4 if size <= 15 else 3)
+    highest = coupling or (6 if size <= 7 else 5 if size <= 12 else 4 if size <= 18 else 3)
 
     def stage(n: int, start: Solution | None) -> Solution:
         order = min(coupling or 3 + n, highest, size)
+        if n > 1 and count_points(size, order, n) > _MOST_POINTS:
+            raise TooLarge
         n += 2 * (size <= 3)  # so few modes cost nothing
         log.info("Expanding the surface to %d-mode coupling", order)
         ranges = find_ranges(energy, frequencies, targets.quanta + 1, 5 + n, flips)
-        potential = expand(energy, ranges, order, n, flips)[0]
-        return solve(ForceField(frequencies, potential), ranges, targets, flips, tolerance, others, start, 7 + 2 * n)
+        field = ForceField(frequencies, expand(energy, ranges, order, n, flips)[0])
+        ceiling = _ceiling(frequencies, targets, n)
+        return solve(field, ranges, targets, flips, tolerance, others, start, 7 + 2 * n, ceiling)
 
     return _climb(stage, targets, tolerance, compare=True)
+
+
+def _ceiling(frequencies: Array, targets: Targets, stage: int) -> float:
+    """Five quanta of the stiffest mode above the highest target, and two more for each stage."""
+    return float((targets.configurations @ frequencies).max() + (5 + 2 * stage) * frequencies.max())
 
 
 def _climb(
@@ -101,11 +121,20 @@ def _climb(
 ) -> Solution:
     """Take stages until the changes are small. With `compare`, they include the difference from the stage before."""
     last: Solution | None = None
-    best, failure = None, None
+    best: Solution | None = None
+    least, failure = np.inf, None
     for n in range(_STAGES):
         try:
             found = stage(n, last)
+        except TooLarge:
+            if best is None:
+                raise
+            break
         except Collapse as error:  # a truncated expansion can have holes that the next one lacks
+            if best is not None:
+                return replace(best, has_holes=True)
+            if not compare:
+                raise
             failure = error
             continue
         previous, last = last, found
@@ -113,10 +142,11 @@ def _climb(
             if previous is None:
                 continue
             found = replace(found, changes=np.maximum(found.changes, abs(found.states.levels - previous.states.levels)))
-        best = found
         worst = found.changes[targets.importance(found.states) >= 1].max()
         log.info("Stage %d: levels change by up to %.2g cm-1", n + 1, worst)
-        if worst < tolerance or found.states.changes.max() > 50 * tolerance:
+        if best is None or worst < least or found.force_field.potential.order > best.force_field.potential.order:
+            best, least = found, worst
+        if worst < tolerance or best is not found:
             break
     if best is None:
         assert failure is not None

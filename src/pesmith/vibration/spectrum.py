@@ -20,7 +20,7 @@ from pesmith.surface.base import Geometries, Surface
 from pesmith.vibration.assignment import assign, name
 from pesmith.vibration.intensities import harmonic_intensities, intensities
 from pesmith.vibration.operators import MOST_COUPLED, ForceField
-from pesmith.vibration.response import linear_response
+from pesmith.vibration.response import Response, linear_response
 from pesmith.vibration.result import Band, Fundamental, Spectrum
 from pesmith.vibration.solution import Solution, solve_force_field, solve_function
 from pesmith.vibration.targets import Targets
@@ -141,12 +141,29 @@ def _of_surface(
     dipole = surface.dipoles(modes.positions[None])
     strengths = None if dipole is None else intensities(well.dipole, solution)
     found = _assemble(solution, targets, modes.frequencies, moving, tolerance, std, strengths, outside)
+    found = replace(found, notes=_truncation_notes(well, solution, response, tolerance))
     if dipole is not None:
         harmonic = dict(zip(well.labels.tolist(), harmonic_intensities(well.dipole, omega).tolist(), strict=True))
         fundamentals = tuple(replace(f, harmonic_intensity=harmonic.get(f.mode)) for f in found.fundamentals)
         found = replace(found, fundamentals=fundamentals, dipole=float(np.linalg.norm(dipole) / ase.Debye))
     formula = Formula.from_list(list(Symbols(surface.numbers))).format("hill")
     return replace(found, modes=modes, formula=formula, watson=watson)
+
+
+def _truncation_notes(well: Well, solution: Solution, response: Response, tolerance: float) -> tuple[str, ...]:
+    """A check that owes nothing to the stages: the surface itself against its expansion, with every mode displaced."""
+    potential = solution.force_field.potential
+    shifts, errors = response.shifts(well.energy(response.points) - potential(response.points))
+    main = solution.states.fundamental_weights.argmax(axis=0)
+    missed = abs(shifts[main]) * (abs(shifts) > np.maximum(solution.changes, tolerance) + 3 * errors)[main]
+    if not missed.any():
+        return ()
+    return (
+        f"The {potential.order}-mode expansion misses part of the surface, which would move "
+        f"{', '.join(f'ν{k}' for k in well.labels[missed > 0])} by up to about {missed.max():.0f} cm-1. "
+        + "Raise --coupling."
+        * (potential.order < potential.modes),
+    )
 
 
 def _first_geometry(surface: Surface, start: Geometries | None) -> Array:

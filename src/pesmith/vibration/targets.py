@@ -37,7 +37,7 @@ class Targets:
             if not states and energy <= frequencies.max() + 1e-6:
                 count = max(count, len(found))
             if len(found) == count:
-                ceiling = 1.06 * energy + 0.1 * frequencies.min()
+                ceiling = 1.06 * max(energy, 0 if states else frequencies.max()) + 0.1 * frequencies.min()
             if count > MOST_STATES or max(quanta) > _MOST_QUANTA:
                 raise InputError(
                     f"{f'--states {states}' if states else 'Reaching the highest fundamental'} takes more than "

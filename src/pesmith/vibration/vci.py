@@ -9,6 +9,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -23,7 +24,7 @@ from pesmith.vibration.vscf import Vscf
 
 log = logging.getLogger(__name__)
 
-_FIRST, _FALL = 1.0, 5.0  # the threshold on a configuration's share of an energy, in cm-1, and its fall each round
+_FIRST, _FALL = 5.0, 5.0  # the threshold on a configuration's share of an energy, in cm-1, and its fall each round
 _SMALL = 2000  # configurations that cost too little to stop at
 _MOST = 400_000  # configurations
 _MOST_COEFFICIENTS = 12_000_000  # in one block: the eigensolver holds some fifteen times as many
@@ -37,7 +38,8 @@ class Collapse(ComputationError):
 class Block:
     """k states of one symmetry, in n configurations (n, M) by falling `weights`. `vectors` is (n, k).
 
-    A state keeps its column from round to round. `energies` include `corrections`, the perturbative part.
+    A state keeps its column from round to round. `energies` include every perturbative estimate, and `corrections`
+    are those for configurations that the space may yet take in.
     """
 
     configurations: np.ndarray
@@ -115,20 +117,29 @@ def seed(field: Vscf, counts: Indices, configurations: Indices, flips: Indices) 
     return States(field, counts, tuple(blocks), np.full(len(species), np.inf), _FIRST)
 
 
-def solve_vci(hamiltonian: Operator, start: States, tolerance: float, importance: Importance | None = None) -> States:
+def solve_vci(
+    hamiltonian: Operator,
+    start: States,
+    tolerance: float,
+    importance: Importance | None = None,
+    ceiling: float = np.inf,
+) -> States:
     """Grow the space until the `changes` are under `tolerance`, in cm-1, or memory forbids.
 
     `start` comes from `seed`, or is the solution for a like Hamiltonian of the same symmetry, with its `field` and
     `counts` replaced by the new ones. `importance` gives each state a number up to 1; only those at 1 must converge.
+    Configurations whose modal energies are above `ceiling` stay outside, which keeps the states out of distant holes.
     """
     operator = ModalOperator.of(hamiltonian, start.field, start.counts)
-    states, threshold, blocks = start, start.threshold * _FALL, start.blocks
+    states, blocks = start, start.blocks
+    repeats = 2 * int(np.isfinite(start.changes).all())  # rounds in which a warm start adapts at its own threshold
+    thresholds = start.threshold / _FALL ** np.maximum(np.arange(30) - repeats, 0)
     limits = np.cumsum([len(block.energies) for block in blocks])[:-1]
     shares = np.ones(len(start.energies)) if importance is None else importance(start)
-    for round_ in range(30):
+    for round_, (threshold, following) in enumerate(pairwise(thresholds.tolist())):
         tasks = list(zip(blocks, np.split(shares, limits), strict=True))
         try:
-            results = thread_map(partial(_round, operator, start.field, threshold), tasks)
+            results = thread_map(partial(_round, operator, start.field, threshold, following, ceiling), tasks)
         except TooLarge:
             if round_ < 2:
                 raise
@@ -137,8 +148,8 @@ def solve_vci(hamiltonian: Operator, start: States, tolerance: float, importance
         _require_bound(found)
         corrections = _levels(np.concatenate([block.corrections for block in found.blocks]), found.ground)
         moved = abs(found.levels - _levels(states.energies, found.ground))
-        if round_ < 2:  # these only regain the threshold of the start
-            moved = np.maximum(moved * round_, start.changes)
+        if round_ <= repeats:
+            moved = np.maximum(moved * (round_ > 0), start.changes)
         states = replace(found, changes=np.maximum(moved, 0.1 * abs(corrections)))
         shares = shares if importance is None else importance(states)
         worst = states.changes[shares >= 1].max()
@@ -148,8 +159,9 @@ def solve_vci(hamiltonian: Operator, start: States, tolerance: float, importance
             break
         blocks = tuple(block.widened(*additions) for block, *additions in results)
         if sum(len(b.weights) for b in blocks) > _MOST or max(b.vectors.size for b in blocks) > _MOST_COEFFICIENTS:
+            if round_ < 2:  # a warm start has yet to adapt, so its changes mean nothing
+                raise TooLarge
             break
-        threshold /= _FALL
     return states
 
 
@@ -159,9 +171,9 @@ def _unperturbed(field: Vscf, configurations: np.ndarray) -> Array:
 
 
 def _round(
-    operator: ModalOperator, field: Vscf, threshold: float, task: tuple[Block, Array]
+    operator: ModalOperator, field: Vscf, threshold: float, following: float, ceiling: float, task: tuple[Block, Array]
 ) -> tuple[Block, np.ndarray, Array]:
-    """The block solved, and the configurations to add for the next threshold, with their likely weights."""
+    """The block solved, and the configurations to add for the `following` threshold, with their likely weights."""
     block, shares = task
     # Couplings are neglected well below those that could pass the threshold across a typical gap of 10,000 cm-1.
     scales, least = np.sqrt(shares), np.sqrt(threshold)
@@ -170,23 +182,23 @@ def _round(
     order = linear_sum_assignment(np.square(block.vectors.T @ vectors), maximize=True)[1]
     energies, vectors = values[order] + operator.constant, vectors[:, order]
 
-    corrections, candidates, amplitudes = np.zeros(len(order)), [], []
+    (corrections, totals), candidates, amplitudes = np.zeros((2, len(order))), [], []
     for s, vector in enumerate(vectors.T):
         sums, origins = elements.apply(vector, least / scales[s])
         outside, couplings = elements.reached(origins), abs(sums[len(vector) :])
-        gaps = _unperturbed(field, outside) - energies[s]
+        heights = _unperturbed(field, outside)
+        gaps, allowed = heights - energies[s], heights < field.energy + ceiling
         # The shift of two levels, which stays finite at a resonance.
         mixings = 2 * couplings / (abs(gaps) + np.hypot(gaps, 2 * couplings) + 1e-300)
-        corrections[s] = -np.sign(gaps) @ (mixings * couplings)
-        chosen = mixings * np.maximum(couplings, 1000 * mixings) * shares[s] > threshold / _FALL
+        shifts = -np.sign(gaps) * mixings * couplings
+        corrections[s], totals[s] = shifts @ allowed, shifts.sum()
+        chosen = allowed & (mixings * np.maximum(couplings, 1000 * mixings) * shares[s] > following)
         candidates.append(outside[chosen])
         amplitudes.append(mixings[chosen] * scales[s])
     new, weights = np.concatenate(candidates), np.concatenate(amplitudes)
     order = np.argsort(-weights, kind="stable")
     distinct = order[np.unique(keys_of(new[order]), return_index=True)[1]]
-    solved = Block(
-        block.configurations, abs(vectors * scales).max(axis=1), vectors, energies + corrections, corrections
-    )
+    solved = Block(block.configurations, abs(vectors * scales).max(axis=1), vectors, energies + totals, corrections)
     return solved.widened(new[:0], weights[:0]), new[distinct], weights[distinct]
 
 

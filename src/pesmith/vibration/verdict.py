@@ -53,6 +53,11 @@ def _notes(
             f"Not converged to {spectrum.tolerance:g} cm-1: {_names(loose)} may still move by up to "
             f"{max(band.change for band in loose):.2g} cm-1. Each level's `change` gives its own figure."
         )
+    if spectrum.solution.has_holes:
+        yield (
+            "The polynomial potential has holes far from the minimum. These are the levels of its well, from a space "
+            "that stops short of the holes."
+        )
     if rough:
         yield f"Only roughly placed, within up to {max(b.change for b in rough):.0f} cm-1: {_names(rough)}."
     limits = (_SOME, spectrum.tolerance), (_MOST, _ROUGH * spectrum.tolerance)

@@ -19,6 +19,7 @@ _SOFTEST = 10.0  # cm-1
 _STRIDE = 0.3  # in q, of the search for other wells
 _NEAR = 5.0  # in q; the density of a fundamental is 1e-9 of its peak there
 _SPLITTING = 2.0  # cm-1
+_CURVED = 4.0  # quanta gained by relaxing at q = 2; acetylene's bend gains 1.5, and methanol's torsion 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,8 @@ class Well:
         """Refuse a well that leaks: one whose fundamentals would tunnel through a barrier, or pass over it.
 
         Each mode is pushed both ways while the others relax, since straight lines miss the barriers of torsions.
-        The splitting is estimated as (ω/π) exp(-2S), with S the WKB action up to the top.
+        The splitting is estimated as (ω/π) exp(-2S), with S the WKB action up to the top. A path that bends far
+        from its straight line is refused too: no expansion in these coordinates converges along it.
         """
         omega, size = self.modes.frequencies, len(self.modes)
         one_sided = self.modes.flips.min(axis=0) < 0
@@ -67,18 +69,29 @@ class Well:
             relaxed, heights = self._relax(pushed, mode)
             q, length = relaxed, np.sqrt(np.square(relaxed - q) @ (1 / omega))
             # A squeezed bond buckles, and the path then belongs to the bend.
-            leading, top = omega[abs(q).argmax(axis=1)], np.maximum(top, heights)
+            leading, top = omega[(q**2 / omega).argmax(axis=1)], np.maximum(top, heights)
             action += length * np.sqrt(2 * np.maximum(top - 1.5 * leading, 0))
             going = leading / np.pi * np.exp(-2 * action) > _SPLITTING
             if (over := going & (heights < top - 1.0)).any():
-                raise self._leak(top[over][0], q[over][:1])
+                raise self._leak(top[over].min(), q[over][[top[over].argmin()]])
+            if np.isclose(distance, 7 * _STRIDE):
+                self._require_straight(sign[:, None] * distance * np.eye(size)[mode], heights, mode)
             if not going.any():
                 return
             mode, sign, q, top, action = (values[going] for values in (mode, sign, q, top, action))
         raise self._leak(top[0], q[:1])
 
+    def _require_straight(self, q: Array, relaxed: Array, mode: Indices) -> None:
+        gains = (self._evaluate(q, False)[0] - relaxed) / self.modes.frequencies[mode]
+        if len(curved := np.unique(mode[gains > _CURVED])):
+            raise ComputationError(
+                f"Mode {self.labels[curved[0]]} ({self.modes.frequencies[curved[0]]:.0f} cm-1) is a torsion or another "
+                "wide, curved motion, which straight-line normal coordinates cannot describe. Hold it still with "
+                f"--freeze {','.join(map(str, self.labels[curved]))} to get the other modes."
+            )
+
     def _leak(self, barrier: float, q: Array) -> ComputationError:
-        mode = abs(q[0]).argmax()
+        mode = (q[0] ** 2 / self.modes.frequencies).argmax()
         label, geometry = self.labels[mode], self.modes.geometries(q)
         unsure = self.surface.is_outside(geometry, self.surface.evaluate(geometry, False)[0])[0]
         return ComputationError(
