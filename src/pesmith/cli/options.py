@@ -37,7 +37,7 @@ printing = together(
 
 learning = together(
     click.option("--kernel", metavar="EXPR", help='As "matern52 * periodic + linear". By default rq.'),
-    click.option("--descriptor", metavar="NAME", help="auto (the default), log, inverse, distance or internal."),
+    click.option("--descriptor", metavar="NAME", help="auto (default), fragments, log, inverse, distance or internal."),
     click.option("--symmetry", metavar="MODE", help="Exchanges of like atoms: auto (the default), all or none."),
     click.option("--forces/--no-forces", default=None, help="Train on forces. By default, if the data have them."),
     click.option("--noise", type=float, help="Noise variance over signal variance. By default it is learned."),
@@ -49,6 +49,7 @@ learning = together(
         help="lbfgs (the default), basinhopping, basinhopping+adam, pso or pso+lbfgs.",
     ),
     click.option("--cv-weight", type=float, help="gpr: from 0 to 1, the share of cross-validation error in tuning."),
+    click.option("--solver", metavar="NAME", help="gpr: auto (the default), cholesky or iterative."),
     click.option("--inducing", type=int, help="sgpr, sgpmc: the most inducing points. By default 1000."),
     click.option("--optimise-inducing", "--optimize-inducing", is_flag=True, help="sgpr: move the inducing points."),
     click.option("--draws", type=int, help="gpmc, sgpmc: draws from each of two chains. By default, enough."),

@@ -96,6 +96,10 @@ class Wrapper(Kernel):
         return self.kernel.images
 
     @property
+    def lanes(self) -> int:
+        return self.kernel.lanes
+
+    @property
     def singles_out_features(self) -> bool:
         return self.kernel.singles_out_features
 

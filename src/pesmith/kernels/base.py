@@ -81,6 +81,10 @@ class Kernel(ABC):
     def describe(self, labels: list[str]) -> list[str]:
         """A name for each element of `theta`, given one for each feature."""
 
+    def highlights(self, labels: list[str]) -> list[tuple[str, float]]:
+        """The hyperparameters worth showing, by name."""
+        return list(zip(self.describe(labels), np.exp(self.theta).tolist(), strict=True))
+
     @abstractmethod
     def rows(self, jets: Array) -> Any:
         """Whatever `tile` needs of these jets when they are its rows; computed once for many tiles."""
@@ -108,6 +112,11 @@ class Kernel(ABC):
     def images(self) -> tuple[int, int]:
         """How many copies of each row and of each column a tile works on."""
         return 1, 1
+
+    @property
+    def lanes(self) -> int:
+        """How many column points a compiled kernel works on at once. Fewer cost as much."""
+        return 1
 
     @property
     def singles_out_features(self) -> bool:

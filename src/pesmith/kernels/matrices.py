@@ -44,7 +44,10 @@ class Columns:
     def of(cls, kernel: Kernel, jets: Array, width: int = 512) -> "Columns":
         """`width` is the number of columns in a tile, images included."""
         n, p, _ = jets.shape
-        blocks = _blocks(n, max(_RUN, width // p) // kernel.images[1])
+        if kernel.lanes > 1:
+            blocks = [slice(start, min(n, start + kernel.lanes)) for start in range(0, n, kernel.lanes)]
+        else:
+            blocks = _blocks(n, max(_RUN, width // p) // kernel.images[1])
         return cls(kernel, n, p, [(block, kernel.columns(jets[block])) for block in blocks])
 
     def sweep(
@@ -59,8 +62,10 @@ class Columns:
         """
         kernel = self.kernel
         g, h = kernel.images
-        width = max(1, self.blocks[-1][0].stop - self.blocks[-1][0].start) * self.p * h
+        width = max(kernel.lanes, self.blocks[-1][0].stop - self.blocks[-1][0].start) * self.p * h
         height = max(_HEIGHT, _TILE // width) // (jets.shape[1] * g)
+        if kernel.lanes > 1:
+            height = min(max(height, 2), kernel.lanes // 2)
 
         def strip(block: slice) -> Result:
             rows = kernel.rows(jets[block])
@@ -113,7 +118,7 @@ def square(kernel: Kernel, jets: Array) -> Columns:
 def diagonal_tiles(kernel: Kernel, jets: Array, visit: Callable[[slice, Tile], Result]) -> list[Result]:
     """Call `visit` on small square tiles that cover the diagonal of the matrix of `jets`."""
     size = int(96 / jets.shape[1] / np.sqrt(np.prod(kernel.images)))
-    blocks = _blocks(len(jets), size)
+    blocks = _blocks(len(jets), size if kernel.lanes == 1 else min(size, kernel.lanes))
     return [visit(b, kernel.tile(kernel.rows(jets[b]), kernel.columns(jets[b]))) for b in blocks]
 
 

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -149,10 +149,10 @@ class RationalQuadratic(Radial):
     """k = (1 + r²/2α)^(-α), a mixture of squared exponentials of all widths. α is learned."""
 
     name = "rq"
-    alpha: float = field(default=2.0, kw_only=True)
+    alpha: Any = field(default=2.0, kw_only=True)  # the radial function alone can take an array of them
 
     def __post_init__(self) -> None:
-        require_positive("alpha", self.alpha)
+        require_positive("alpha", np.min(self.alpha))
 
     @property
     def theta(self) -> Array:
@@ -173,6 +173,15 @@ class RationalQuadratic(Radial):
     def profile(self, u: Array) -> Iterator[Array]:
         f = self._log_value(u)
         yield np.exp(f, out=f)
+        yield from self._slopes(f, u)
+
+    def derivatives(self, u: Array) -> tuple[Array, Array, Array]:
+        """What a tile holds of k(u), then k'(u) and k''(u), for the price of one logarithm and one exponential."""
+        value = self.less_one(u) if self.lowered else next(self.profile(u))
+        slopes = self._slopes(value + 1.0 if self.lowered else value, u)
+        return value, next(slopes), next(slopes)
+
+    def _slopes(self, f: Array, u: Array) -> Iterator[Array]:
         base = self.alpha - u
         for m in range(3):
             f = f / base
@@ -184,10 +193,14 @@ class RationalQuadratic(Radial):
         return np.expm1(out, out=out)
 
     def _shape_gradient(self, u: Array, f: Sequence[Array], on_f: Sequence[Array]) -> list[float]:
+        return [float(self.by_exponent(u, f, on_f).sum())]
+
+    def by_exponent(self, u: Array, f: Sequence[Array], on_f: Sequence[Array]) -> Array:
+        """The derivative by log α of Σ_m on_f[m] f[m], element by element."""
         # ∂k⁽ᵐ⁾/∂log α = k⁽ᵐ⁾ (log k - Σ_{i<m} i / (α + i)) - u k⁽ᵐ⁺¹⁾
         log_value = self._log_value(u)
         total = np.zeros_like(log_value)
         for m, weights in enumerate(on_f):
             shift = sum(i / (self.alpha + i) for i in range(m))
             total += weights * (f[m] * (log_value - shift) - u * f[m + 1])
-        return [float(total.sum())]
+        return total

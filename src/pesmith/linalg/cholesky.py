@@ -71,6 +71,20 @@ class Cholesky:
         """L⁻ᵀ b."""
         return lapack.dtrtrs(self.lower, b, lower=1, trans=1)[0]
 
+    def extend(
+        self, cross: Array, where: Array | float, first: Array, own_where: Array, level: float
+    ) -> tuple[Array, Array, Array, Array]:
+        """The rows of L for more rows of K, in a form in which `level` cancels. Overwrites `cross`.
+
+        `cross` and `where` are those rows of M and of h; `first` is M's first row and `own_where` its h. Returns
+        their `elimination` vectors, their first column of L, and the other columns transposed, under a row of zeros.
+        """
+        leading = (cross[:, 0] + level * where) / self.lower[0, 0]
+        a, b = elimination(cross[:, 0], first[0], level, where)
+        cross -= np.einsum("mi,mk->ik", [a, b], elimination(first, first[0], level, own_where)[::-1])
+        cross[:, 0] = 0.0
+        return a, b, leading, self.whiten(cross.T)
+
     def into_inverse(self) -> Array:
         """K⁻¹, as a symmetric matrix. The factor is used up."""
         return lapack.dpotri(self.lower, lower=1, overwrite_c=1)[0].T

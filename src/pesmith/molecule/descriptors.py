@@ -23,6 +23,8 @@ from pesmith.records import stored
 
 DESCRIPTORS = ("log", "inverse", "distance", "internal")
 
+Feature = tuple[str, tuple[int, ...], int]  # a kind, its atoms and a sign
+
 _SPELLINGS = {
     "log-distance": "log",
     "log-distances": "log",
@@ -165,9 +167,53 @@ class Distances(Descriptor):
         return vectors * (_FUNCTIONS[self.name][1](r) / r)[:, :, None]
 
 
+class Chains(Descriptor):
+    """Features that each depend on a few atoms."""
+
+    @property
+    @abstractmethod
+    def _features(self) -> list[Feature]: ...
+
+    def _values(self, kind: str, chains: Array) -> Array:
+        return internal.values(kind, chains)
+
+    def _slopes(self, kind: str, chains: Array) -> Array:
+        return internal.slopes(kind, chains)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[str, Indices, Indices, Array]]:
+        """For each kind, the places (f,), atoms (f, m) and signs (f,) of its features."""
+        blocks: dict[str, list[tuple[int, tuple[int, ...], int]]] = {}
+        for place, (kind, atoms, sign) in enumerate(self._features):
+            blocks.setdefault(kind, []).append((place, atoms, sign))
+        arrays = {kind: [np.array(part) for part in zip(*block, strict=True)] for kind, block in blocks.items()}
+        return [(kind, places, atoms, signs) for kind, (places, atoms, signs) in arrays.items()]
+
+    def features(self, positions: Array) -> Array:
+        features = np.empty((len(positions), len(self._features)), dtype=np.result_type(positions, float))
+        for kind, places, atoms, signs in self._blocks:
+            features[:, places] = signs * self._values(kind, positions[:, atoms])
+        return features
+
+    def jacobian(self, positions: Array) -> Array:
+        n, size = len(positions), len(self._features)
+        jacobian = np.zeros((n, size, len(self.numbers), 3), dtype=positions.dtype)
+        for kind, places, atoms, signs in self._blocks:
+            slopes = self._slopes(kind, positions[:, atoms])
+            jacobian[:, places[:, None], atoms] = signs[:, None, None] * slopes
+        return jacobian.reshape(n, size, 3 * len(self.numbers))
+
+    def pull(self, positions: Array, gradient: Array) -> Array:
+        pulled = np.zeros_like(positions)
+        for kind, places, atoms, signs in self._blocks:
+            terms = (signs * gradient[:, places])[:, :, None, None] * self._slopes(kind, positions[:, atoms])
+            pulled += np.eye(len(self.numbers))[:, atoms.ravel()] @ terms.reshape(len(terms), atoms.size, 3)
+        return pulled
+
+
 @stored("internals")
 @dataclass(frozen=True, eq=False)
-class Internals(Descriptor):
+class Internals(Chains):
     """The d `coordinates` of a Z-matrix (see `pesmith.molecule.internal`), for every image of a geometry.
 
     An exchange turns a Z-matrix into a different one, so the F features hold the distinct coordinates of all
@@ -178,10 +224,10 @@ class Internals(Descriptor):
     coordinates: tuple[internal.Coordinate, ...]
 
     @cached_property
-    def _table(self) -> tuple[list[tuple[str, tuple[int, ...], int]], Indices]:
+    def _table(self) -> tuple[list[Feature], Indices]:
         """The kind, atoms and sign of each feature, and the columns."""
         chiral = any(kind in internal.CHIRAL for kind, _ in self.coordinates)
-        index: dict[tuple[str, tuple[int, ...], int], int] = {}
+        index: dict[Feature, int] = {}
         columns = []
         for mirror in (1, -1) if chiral else (1,):
             for p in self.permutations.tolist():
@@ -190,15 +236,6 @@ class Internals(Descriptor):
                     feature = (kind, min(chain, chain[::-1]), mirror if kind in internal.CHIRAL else 1)
                     columns.append(index.setdefault(feature, len(index)))
         return list(index), np.reshape(columns, (-1, len(self.coordinates)))
-
-    @cached_property
-    def _blocks(self) -> list[tuple[str, Indices, Indices, Array]]:
-        """For each kind, the places (f,), atoms (f, m) and signs (f,) of its features."""
-        blocks: dict[str, list[tuple[int, tuple[int, ...], int]]] = {}
-        for place, (kind, atoms, sign) in enumerate(self._table[0]):
-            blocks.setdefault(kind, []).append((place, atoms, sign))
-        arrays = {kind: [np.array(part) for part in zip(*block, strict=True)] for kind, block in blocks.items()}
-        return [(kind, places, atoms, signs) for kind, (places, atoms, signs) in arrays.items()]
 
     @cached_property
     def columns(self) -> Indices:
@@ -220,26 +257,9 @@ class Internals(Descriptor):
     def labels(self) -> tuple[str, ...]:
         return tuple(self._label(kind, atoms) for kind, atoms in self.coordinates)
 
-    def features(self, positions: Array) -> Array:
-        features = np.empty((len(positions), len(self._table[0])))
-        for kind, places, atoms, signs in self._blocks:
-            features[:, places] = signs * internal.values(kind, positions[:, atoms])
-        return features
-
-    def jacobian(self, positions: Array) -> Array:
-        n, size = len(positions), len(self._table[0])
-        jacobian = np.zeros((n, size, len(self.numbers), 3), dtype=positions.dtype)
-        for kind, places, atoms, signs in self._blocks:
-            slopes = internal.slopes(kind, positions[:, atoms])
-            jacobian[:, places[:, None], atoms] = signs[:, None, None] * slopes
-        return jacobian.reshape(n, size, 3 * len(self.numbers))
-
-    def pull(self, positions: Array, gradient: Array) -> Array:
-        pulled = np.zeros_like(positions)
-        for kind, places, atoms, signs in self._blocks:
-            terms = (signs * gradient[:, places])[:, :, None, None] * internal.slopes(kind, positions[:, atoms])
-            pulled += np.eye(len(self.numbers))[:, atoms.ravel()] @ terms.reshape(len(terms), atoms.size, 3)
-        return pulled
+    @property
+    def _features(self) -> list[Feature]:
+        return self._table[0]
 
 
 def make_descriptor(name: str, numbers: Indices, positions: Array, permutations: Indices) -> Descriptor:

@@ -48,12 +48,14 @@ class Symmetry:
     permutations : (G, N), the identity first. `positions[:, p]` is the image under the member p.
     bonds : (N, N) graph that defines the reference numbering, or None if no frame is ever renumbered.
     note : a warning for the user, or "".
+    order : the size of the whole group, if the surface obeys it and `permutations` may list only a part; else 0.
     """
 
     numbers: Indices
     permutations: Indices
     bonds: Graph | None = None
     note: str = ""
+    order: int = 0
 
     def renumber(self, positions: Array) -> Indices | None:
         """(n, N) orders that put `positions[i, order[i]]` in the reference numbering; None if all are in it.
@@ -86,12 +88,14 @@ class Symmetry:
         return {self.bonds[np.ix_(p, p)].tobytes() for p in self.permutations}
 
 
-def find_symmetry(numbers: Indices, positions: Array, mode: str = "auto") -> Symmetry:
+def find_symmetry(numbers: Indices, positions: Array, mode: str = "auto", by_fragment: bool = False) -> Symmetry:
     """The symmetry of (n, N, 3) frames in Å, which may number their like atoms in different ways.
 
     "none" is the identity alone. "all" is every permutation of like atoms, and is refused above 720.
     "auto" is the same up to 12, and otherwise the automorphisms of the commonest bond graph, widened by bonds
     that come and go, as in a proton transfer. Above 144 of those it keeps a subgroup, and says so in `note`.
+
+    A surface made `by_fragment` obeys every automorphism without the list, and no other permutation.
     """
     mode = choose("symmetry", mode, MODES)
     numbers = np.asarray(numbers, dtype=np.intp)
@@ -105,7 +109,7 @@ def find_symmetry(numbers: Indices, positions: Array, mode: str = "auto") -> Sym
             f"This molecule has {total:,} permutations of like atoms, and --symmetry all takes at most "
             f"{LARGEST_ALL}. Use --symmetry auto, which keeps those that preserve the bonds."
         )
-    if mode == "all" or total <= SMALL_GROUP:
+    if mode == "all" or total <= (1 if by_fragment else SMALL_GROUP):
         swaps = [_cycle(len(numbers), pair) for atoms in like for pair in pairwise(atoms)]
         return Symmetry(numbers, _generate(np.array([identity, *swaps]), total))
 
@@ -118,7 +122,7 @@ def find_symmetry(numbers: Indices, positions: Array, mode: str = "auto") -> Sym
     if order > LARGEST_AUTO:
         generators = _feasible_swaps(numbers, bonds, frames, generators)
     group = _generate(generators, LARGEST_AUTO)
-    if order > LARGEST_AUTO:
+    if order > LARGEST_AUTO and not by_fragment:
         notes.append(
             f"{order:,} exchanges of like atoms preserve the bonds. The surface is exactly invariant to "
             f"{len(group)} of them, methyl rotations first, so number the atoms of every geometry alike."
@@ -128,7 +132,7 @@ def find_symmetry(numbers: Indices, positions: Array, mode: str = "auto") -> Sym
             f"{others:.0%} of the frames are bonded differently from the rest. Such geometries are never "
             "renumbered, so number their atoms as in the training data."
         )
-    return Symmetry(numbers, group, bonds, " ".join(notes))
+    return Symmetry(numbers, group, bonds, " ".join(notes), order * by_fragment)
 
 
 def _cycle(size: int, atoms: tuple[int, ...]) -> Indices:

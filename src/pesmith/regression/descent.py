@@ -38,6 +38,16 @@ class Optimum:
     curvature: Array | None = None
 
 
+def first_step(cost: Cost, start: Array) -> tuple[Array, float, Array]:
+    """The first point, on the retreat from `start`, that can be evaluated; with its cost and gradient."""
+    theta = np.clip(start, *cost.bounds)
+    for _ in range(39):
+        with suppress(NotPositiveDefinite):
+            return theta, *cost.value_and_gradient(theta)
+        theta = np.clip(cost.retreat(theta), *cost.bounds)
+    return theta, *cost.value_and_gradient(theta)
+
+
 class _Stop(Exception):
     """Leaves SciPy's loop from inside the cost."""
 
@@ -49,17 +59,7 @@ class _Search:
         self.cost, self.tolerance, self.patience = cost, tolerance, patience
         self.history: list[float] = []
         self.steps: list[tuple[Array, Array]] = []
-        self.value: float
-        self.gradient: Array
-        self.theta = np.clip(start, *cost.bounds)
-        for attempts_left in reversed(range(40)):
-            try:
-                self.value, self.gradient = cost.value_and_gradient(self.theta)
-                break
-            except NotPositiveDefinite:
-                if not attempts_left:
-                    raise
-                self.theta = np.clip(cost.retreat(self.theta), *cost.bounds)
+        self.theta, self.value, self.gradient = first_step(cost, start)
         self.history.append(self.value)
 
     def __call__(self, theta: Array) -> tuple[float, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pesmith.arrays import Array
 from pesmith.kernels.matrices import Columns, prior_variance
-from pesmith.linalg.cholesky import Cholesky, elimination, factorise_with_jitter
+from pesmith.linalg.cholesky import Cholesky, factorise_with_jitter
 from pesmith.linalg.threads import threads_for
 from pesmith.records import stored
 from pesmith.regression.expansion import Expansion
@@ -75,13 +75,8 @@ class Variance:
     def _explained(self, jets: Array) -> tuple[Array, Array, Array, Array]:
         """The `elimination` vectors at `jets`; v, with its first row zeroed; and the term of the mean."""
         level, columns, factor, first = self._solver
-        cross = columns.matrix(jets)
-        leading = (cross[:, 0] + level) / factor.lower[0, 0]
-        a, b = elimination(cross[:, 0], first[0], level, 1.0)
-        trained = elimination(first, first[0], level, np.arange(len(first)) % columns.p == 0)
-        cross -= np.einsum("mi,mk->ik", [a, b], trained[::-1])
-        cross[:, 0] = 0.0
-        v = factor.whiten(cross.T)
+        is_value = np.arange(len(first)) % columns.p == 0
+        a, b, leading, v = factor.extend(columns.matrix(jets), 1.0, first, is_value, level)
         if self.basis is None:
             return a, b, v, np.zeros(len(jets))
         unexplained = 1.0 - self.basis[0] * leading - np.einsum("k,ki->i", self.basis, v)
@@ -90,11 +85,14 @@ class Variance:
 
 @dataclass(frozen=True)
 class Posterior:
-    """A fitted process. `jitter` is what had to be added to the noise, in the same measure."""
+    """A fitted process. `jitter` is what had to be added to the noise, in the same measure.
+
+    The iterative solver does not find the likelihood.
+    """
 
     mean: Expansion
     variance: ProcessSpread
-    log_likelihood: float
+    log_likelihood: float | None
     jitter: float
     held_out: HeldOut | None
 

@@ -9,6 +9,8 @@ import numpy as np
 from pesmith.arrays import Array
 from pesmith.kernels import Kernel
 from pesmith.kernels.base import Tile, Want
+from pesmith.kernels.fragment_sums import FragmentSum
+from pesmith.kernels.fragments import Fragments
 from pesmith.kernels.matrices import Columns
 from pesmith.records import stored
 
@@ -27,8 +29,7 @@ class Expansion:
     def of(cls, kernel: Kernel, jets: Array, weights: Array, offset: float) -> "Expansion":
         """The same sum over `jets`, with each point's directions merged into one, since slopes are linear."""
         if jets.shape[1] > 2:
-            merged = np.einsum("je,jek->jk", weights[:, 1:], jets[:, 1:])
-            jets = np.stack([jets[:, 0], merged], axis=1)
+            jets = np.stack([jets[:, 0], cls(kernel, jets, weights).directions], axis=1)
             weights = np.stack([weights[:, 0], np.ones(len(jets))], axis=1)
         return cls(kernel, jets, weights, offset)
 
@@ -36,9 +37,20 @@ class Expansion:
     def _columns(self) -> Columns:
         return Columns.of(self.kernel, self.centres, width=4096)
 
+    @cached_property
+    def directions(self) -> Array:
+        """(m, d) each centre's directions, weighted and summed."""
+        return np.einsum("je,jek->jk", self.weights[:, 1:], self.centres[:, 1:])
+
+    @cached_property
+    def compiled(self) -> FragmentSum | None:
+        if not isinstance(self.kernel, Fragments):
+            return None
+        return FragmentSum(self.kernel, self.centres[:, 0], self.weights[:, 0], self.directions)
+
     def evaluate(self, x: Array, gradient: bool = False) -> tuple[Array, Array]:
-        """f (n,) at features x (n, d), and its gradient (n, d), which is left at zero unless asked for."""
-        values, slopes = self._last_slot(x[:, None], gradient)
+        """f (n,) at features x (n, d), and its gradient (n, d), which may be left at zero unless asked for."""
+        values, slopes = self.compiled.evaluate(x) if self.compiled else self._last_slot(x[:, None], gradient)
         return values + self.offset, slopes
 
     def hessian_products(self, x: Array, directions: Array) -> Array:

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from pesmith.errors import InputError
+from pesmith.kernels.fragments import Fragments
 from pesmith.regression.descent import Optimum
 from pesmith.regression.exact import Posterior, condition
+from pesmith.regression.iterative import Plan, solve
 from pesmith.regression.likelihood import hybrid_gradient
 from pesmith.regression.model import Model, Problem, Trained
 from pesmith.regression.objective import Objective
 from pesmith.regression.process import Process
 from pesmith.regression.settings import Settings
+from pesmith.regression.staged import tune_in_stages
 from pesmith.regression.tuning import Tuning, tune
 
 # Error bars rest on at most this many observations, which keeps a model file under 70 MB.
@@ -22,6 +25,12 @@ _TUNING_ROWS = 5000
 # Against the yardstick. Lower buys little accuracy, and makes predictions rough at the level of rounding.
 _NOISE_RANGE = (5e-14, 1e2)
 _FIRST_SLACK = 1e-8
+_DIRECT_ROWS = 15_000  # beyond this, iterating takes a third of the time
+_FEWEST_POINTS = 20
+_SHARE = 0.92  # of the budget
+# Fragments are tuned on a share of the rows, within these bounds; and on at most so many entries of the kernel.
+_FRAGMENT_ROWS = (2900, 0.2, 8000)
+_FRAGMENT_WORK = 8e9
 
 
 def memory_needed(rows: int) -> float:
@@ -40,8 +49,43 @@ def require_memory(points: int, slots: int, settings: Settings) -> None:
     raise InputError(
         f"An exact fit to {points:,} frames ({points * slots:,} observations) needs about {needed / 1e9:.3g} GB; "
         f"the budget is {budget / 1e9:.3g} GB. What would fit: {rows // slots:,} frames "
-        f"(DATA@:{rows // slots}){energies}; or all of them with --method sgpr. --memory sets the budget."
+        f"(DATA@:{rows // slots}){energies}; or all of them with --method sgpr or --solver iterative. "
+        "--memory sets the budget."
     )
+
+
+def iterative_plan(points: int, slots: int, features: int, settings: Settings) -> Plan | None:
+    """None if the budget cannot hold the jets and a useful preconditioner."""
+    return Plan.within(points, slots, _spare(points * slots, features, settings) - 8.0 * _variance_rows(settings) ** 2)
+
+
+def _spare(rows: int, features: int, settings: Settings) -> float:
+    """Bytes for matrices, beside the jets and the program itself."""
+    return _SHARE * settings.budget - 8.0 * rows * features
+
+
+def _variance_rows(settings: Settings) -> int:
+    return int(min(VARIANCE_ROWS, np.sqrt(settings.budget / 80)))
+
+
+def _choose_plan(problem: Problem, settings: Settings) -> Plan | None:
+    """None for the direct solver."""
+    (points, slots), solver = problem.data.targets.shape, settings.solver
+    rows, features = points * slots, problem.data.jets.shape[2]
+    if solver == "auto" and isinstance(problem.kernel, Fragments):
+        # Without slopes the kernel's elements cost more than the factorisation, and iterating repeats them.
+        slow = slots > 1 and rows > _DIRECT_ROWS
+        solver = "iterative" if slow or memory_needed(rows) > _spare(rows, features, settings) else solver
+    if solver != "iterative":
+        return None
+    plan = iterative_plan(points, slots, features, settings) if points >= _FEWEST_POINTS else None
+    if plan is None and settings.solver == "iterative":
+        raise InputError(
+            f"The iterative solver needs at least {_FEWEST_POINTS} frames, and about "
+            f"{8e-9 * rows * (features + 400):.2g} GB for these {points:,}; the budget is "
+            f"{settings.budget / 1e9:.3g} GB. Drop --solver, or raise --memory."
+        )
+    return plan
 
 
 def objective_for(problem: Problem, settings: Settings, process: Process | None = None) -> Objective:
@@ -66,19 +110,26 @@ def optimise(objective: Objective, settings: Settings, one_mode: np.ndarray | No
         # With less noise than this the likelihood is all rounding error, and cannot guide a search.
         least = max(objective.process.noise[0], 1e-14)
         objective = replace(objective, process=replace(objective.process, noise=(least, least)))
+    affordable = np.sqrt(settings.budget / 12)
+    if isinstance(kernel := objective.process.kernel, Fragments):
+        least, share, most = _FRAGMENT_ROWS
+        rows = min(max(least, share * objective.rows), most, affordable)
+        points = min(rows / objective.data.slots, np.sqrt(_FRAGMENT_WORK / kernel.layout.cost))
+        return tune_in_stages(objective, max(3, int(points)))
     # The hybrid holds several matrices at once.
-    rows = min(objective.rows, _TUNING_ROWS / 2 if settings.cv_weight else _TUNING_ROWS)
+    rows = min(objective.rows, _TUNING_ROWS / 2 if settings.cv_weight else _TUNING_ROWS, affordable)
     tolerance = 0.2 * max(1.0, rows / 1000) ** 2
     return tune(objective, Tuning(settings.optimiser, settings.seed, rows, tolerance), one_mode)
 
 
 def describe(process: Process, labels: list[str], slopes: bool) -> tuple[tuple[str, float], ...]:
     """The hyperparameters by name. Signal and noise are standard deviations, in the labels' units."""
-    names = [*process.kernel.describe(labels), "signal", "noise", "noise of slopes", "slack of slopes"]
+    shown = process.kernel.highlights(labels)
+    names = [*(name for name, _ in shown), "signal", "noise", "noise of slopes", "slack of slopes"]
     names = names[: None if slopes else -2]
     scales = np.sqrt((process.variance or 1.0) * np.array([1.0, *process.noise]))
     unique = [name + "'" * names[:i].count(name) for i, name in enumerate(names)]
-    values = [*np.exp(process.kernel.theta).tolist(), *scales.tolist(), process.slack**0.5]
+    values = [*(float(value) for _, value in shown), *scales.tolist(), process.slack**0.5]
     return tuple(zip(unique, values, strict=False))
 
 
@@ -122,4 +173,9 @@ def as_trained(
 
 
 def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> Trained:
-    return as_trained("gpr", "cholesky", problem, *fit_posterior(problem, settings, cross_validate))
+    if (plan := _choose_plan(problem, settings)) is None:
+        return as_trained("gpr", "cholesky", problem, *fit_posterior(problem, settings, cross_validate))
+    objective = objective_for(problem, settings)
+    optimum = optimise(objective, settings, problem.one_mode)
+    posterior, steps = solve(objective.process_at(optimum.theta), problem.data, plan, _variance_rows(settings))
+    return as_trained("gpr", "iterative", problem, posterior, optimum, iterations=steps)

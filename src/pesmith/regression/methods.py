@@ -13,7 +13,9 @@ _HOMES = {"gpmc": "mcmc", "sgpmc": "mcmc"}
 def choose_method(points: int, slots: int, settings: Settings) -> tuple[str, str]:
     """The method for data of this size, with a note if memory decided it. Refuses one that cannot fit."""
     method, needed = settings.method or "gpr", gpr.memory_needed(points * slots)
-    if settings.method is None and needed > settings.budget:
+    if settings.solver == "iterative":
+        return method, ""
+    if settings.method is None and settings.solver == "auto" and needed > settings.budget:
         return "sgpr", (
             f"An exact fit would need about {needed / 1e9:.3g} GB and the budget is {settings.budget / 1e9:.3g} GB, "
             "so this is a sparse one (sgpr). --memory sets the budget."

@@ -92,12 +92,14 @@ class HeldOut:
         for a point that never was.
     variances : (n,) what the model expects of the first column's square; NaN where that is not known.
     curve : (m, 2) numbers of points, and the RMS error of values predicted from only so many.
+    scale : the ratio that is expected between the errors and the roots of `variances`.
     """
 
     errors: Array
     variances: Array
     curve: Array
     kind: str = "leave-one-out"
+    scale: float = 1.0
 
 
 def curve_sizes(n: int) -> Indices:

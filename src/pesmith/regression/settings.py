@@ -10,6 +10,7 @@ from pesmith.regression.network import ACTIVATIONS
 from pesmith.regression.tuning import OPTIMISERS
 
 METHODS = ("gpr", "sgpr", "gpmc", "sgpmc", "krr", "svr", "nn")
+SOLVERS = ("auto", "cholesky", "iterative")
 LIKELIHOODS = ("concentrated", "marginal", "student-t")
 
 # The methods that each option concerns. The other options concern all.
@@ -19,11 +20,14 @@ _CONCERNS = {
     "likelihood": METHODS[:5],
     "optimiser": METHODS[:6],
     "cv_weight": ("gpr",),
+    "solver": ("gpr",),
     "inducing": ("sgpr", "sgpmc"),
     "optimise_inducing": ("sgpr",),
     "draws": ("gpmc", "sgpmc"),
     "candidates": ("krr", "svr"),
-    **dict.fromkeys(("activation", "layers", "width", "committee", "steps", "learning_rate", "batch", "trend"), ("nn",)),
+    **dict.fromkeys(
+        ("activation", "layers", "width", "committee", "steps", "learning_rate", "batch", "trend"), ("nn",)
+    ),
 }
 _LEAST = {"seed": 0, "inducing": 1, "draws": 10, "candidates": 1, "layers": 1, "width": 1, "committee": 2}
 _LEAST |= {"steps": 1, "batch": 1}
@@ -41,6 +45,7 @@ class Settings:
     optimiser : one of `OPTIMISERS`, or None to keep the kernel's hyperparameters as they are.
     cv_weight : from 0 to 1, the share of cross-validation error in what the optimiser minimises.
     memory : the most memory to use, in GB. By default half the machine.
+    solver : one of `SOLVERS`. "auto" iterates on fragments that are too many to factorise, or slow to.
     inducing : the most inducing points.
     optimise_inducing : whether to move them from their k-means start.
     draws : kept from each of two chains. By default they run until they converge, up to 1600.
@@ -58,6 +63,7 @@ class Settings:
     cv_weight: float = 0.0
     seed: int = 0
     memory: float | None = None
+    solver: str = "auto"
     inducing: int = 1000
     optimise_inducing: bool = False
     draws: int | None = None
@@ -77,6 +83,7 @@ class Settings:
         object.__setattr__(self, "likelihood", aliases.get(spelling, spelling))
         self._choose("method", METHODS)
         self._choose("likelihood", LIKELIHOODS)
+        self._choose("solver", SOLVERS)
         self._choose("optimiser", OPTIMISERS)
         self._choose("activation", tuple(ACTIVATIONS))
         self._require("noise", Real, 0, "a number from 0")

@@ -18,7 +18,8 @@ class Calibration:
     edge: float
 
     @classmethod
-    def fit(cls, errors: Array, variances: Array) -> "Calibration":
+    def fit(cls, errors: Array, variances: Array, scale: float = 1.0) -> "Calibration":
+        """`scale` is the factor to expect."""
         known = variances > 0
         if not known.any():
             return cls(1.0, 1.0)
@@ -26,7 +27,7 @@ class Calibration:
         # A few frames locate the 95th percentile poorly, so they only move the model's own scale part of the way.
         # They also set the hyperparameters, which makes their cross-validation errors look too good.
         n = len(z)
-        factor = (np.quantile(z, 0.95) / Z95) ** (n / (n + 30)) * (1 + 16 / n)
+        factor = scale * (np.quantile(z, 0.95) / Z95 / scale) ** (n / (n + 30)) * (1 + 16 / n)
         return cls(float(factor), float(variances[known].max()))
 
     def factors(self, variances: Array) -> Array:
@@ -39,10 +40,10 @@ class Calibration:
         return np.sqrt(variances) * self.factors(variances)
 
 
-def cross_calibrated(errors: Array, variances: Array, folds: int = 5) -> Array:
+def cross_calibrated(errors: Array, variances: Array, folds: int = 5, scale: float = 1.0) -> Array:
     """Each frame's standard deviation, calibrated without that frame, so that their coverage is a real test."""
     fold = np.arange(len(errors)) % folds
     std = np.empty(len(errors))
     for k in range(folds):
-        std[fold == k] = Calibration.fit(errors[fold != k], variances[fold != k])(variances[fold == k])
+        std[fold == k] = Calibration.fit(errors[fold != k], variances[fold != k], scale)(variances[fold == k])
     return std

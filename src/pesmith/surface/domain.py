@@ -8,6 +8,7 @@ import numpy as np
 from pesmith.arrays import Array, Indices
 from pesmith.molecule.descriptors import Distances
 from pesmith.records import stored
+from pesmith.surface.wall import pooled_range
 
 _LANDMARKS = 1000
 _MARGIN = 0.25  # of a distance's range
@@ -20,6 +21,8 @@ class Domain:
 
     A geometry is outside if one distance leaves its range by a quarter of that range; if it is half as far
     again from the `landmarks` as any training frame is; or if its energy is under `lowest`.
+
+    With `classes`, distances are sorted within each class, which stands in for a search over the permutations.
     """
 
     descriptor: Distances
@@ -28,27 +31,27 @@ class Domain:
     landmarks: Array
     reach: float
     lowest: float
+    classes: Indices | None = None
 
     @classmethod
-    def of(cls, numbers: Indices, positions: Array, energies: Array, permutations: Indices) -> "Domain":
-        descriptor = Distances("log", numbers, permutations)
+    def of(
+        cls, numbers: Indices, positions: Array, energies: Array, permutations: Indices, classes: Indices | None = None
+    ) -> "Domain":
+        descriptor = Distances("log", numbers, permutations if classes is None else permutations[:1])
         x = descriptor.features(positions)
-        low, high = (
-            x.min(axis=0)[descriptor.columns].min(axis=0),
-            x.max(axis=0)[descriptor.columns].max(axis=0),
-        )
+        low, high = pooled_range(x, descriptor.orbits if classes is None else classes)
         centre, half_range = (low + high) / 2, np.maximum((high - low) / 2, 1e-3)
-        scaled = (x - centre) / half_range
+        scaled = _sorted((x - centre) / half_range, classes)
         landmarks = scaled[:: -(-len(x) // _LANDMARKS)]
         # Thermal samples lie well above the minimum, which is still among them.
         lowest = float(energies.min() - 0.5 * np.ptp(energies))
         gaps = cls(descriptor, centre, half_range, landmarks, 0.0, lowest)._gaps(scaled, besides_itself=True)
-        return cls(descriptor, centre, half_range, landmarks, 1.5 * float(gaps.max()), lowest)
+        return cls(descriptor, centre, half_range, landmarks, 1.5 * float(gaps.max()), lowest, classes)
 
     def excludes(self, positions: Array, energies: Array) -> np.ndarray:
         scaled = (self.descriptor.features(positions) - self.centre) / self.half_range
         out_of_range = np.abs(scaled).max(axis=1) > 1.0 + 2.0 * _MARGIN
-        return out_of_range | (energies < self.lowest) | (self._gaps(scaled) > self.reach)
+        return out_of_range | (energies < self.lowest) | (self._gaps(_sorted(scaled, self.classes)) > self.reach)
 
     @cached_property
     def _targets(self) -> tuple[Array, Array]:
@@ -69,3 +72,9 @@ class Domain:
                 squares[squares < 1e-10] = np.inf
             gaps.append(squares.min(axis=1))
         return np.sqrt(np.abs(np.nan_to_num(np.concatenate(gaps), posinf=0.0)))
+
+
+def _sorted(scaled: Array, classes: Indices | None) -> Array:
+    if classes is None:
+        return scaled
+    return np.sort(np.clip(scaled, -4.0, 4.0) + 10.0 * classes) - 10.0 * np.sort(classes)

@@ -18,6 +18,7 @@ from pesmith.surface.baseline import Baseline
 from pesmith.surface.calibration import Calibration
 from pesmith.surface.dipoles import DipoleSurface
 from pesmith.surface.domain import Domain
+from pesmith.surface.wall import Wall
 
 
 @stored("fit-record")
@@ -53,6 +54,7 @@ class LearnedSurface(Surface):
     record: FitRecord
     dipole: DipoleSurface | None = None
     baseline: Baseline | None = None
+    wall: Wall | None = None
 
     def __repr__(self) -> str:
         training = self.record.training
@@ -72,7 +74,7 @@ class LearnedSurface(Surface):
             "n_train": len(self.record.training),
             "trained_on_forces": self.record.training.forces is not None,
             "descriptor": self.descriptor.name,
-            "permutations": len(self.symmetry.permutations),
+            "permutations": self.symmetry.order or len(self.symmetry.permutations),
             "baseline": self._describe_baseline(),
             "dipole_error": self.dipole and self.dipole.error,
             "outliers": self.record.outliers.tolist(),
@@ -104,6 +106,8 @@ class LearnedSurface(Surface):
     def evaluate(self, positions: Array, forces: bool) -> tuple[Array, Array | None]:
         energies, slopes = self.model.mean.evaluate(self.descriptor.features(positions), forces)
         own = -self.descriptor.pull(positions, slopes) if forces else None
+        if self.wall is not None and (repulsion := self.wall.energy(positions)).any():
+            energies, own = energies + repulsion, None if own is None else own - self.wall.gradient(positions)
         if self.baseline is None:
             return energies, own
         cheap, cheap_forces = self.baseline.evaluate(positions, forces)
@@ -136,6 +140,8 @@ class LearnedSurface(Surface):
         x, jacobian = self.descriptor.features(positions), self.descriptor.jacobian(positions)
         products = self.model.mean.hessian_products(x, jacobian.transpose(0, 2, 1))
         own = products @ jacobian + self.descriptor.curvature(positions, self.model.mean.evaluate(x, True)[1])
+        if self.wall is not None and self.wall.energy(positions).any():
+            own += self.wall.hessian(positions)
         return own if self.baseline is None else own + self.baseline.hessian(positions)
 
     def is_outside(self, positions: Array, energies: Array) -> np.ndarray:

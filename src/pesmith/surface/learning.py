@@ -7,6 +7,7 @@ import numpy as np
 
 from pesmith.errors import name_frames
 from pesmith.molecule.dataset import Dataset
+from pesmith.molecule.descriptors import Distances
 from pesmith.molecule.duplicates import pair_distances
 from pesmith.molecule.grid import find_grid
 from pesmith.molecule.symmetry import find_symmetry
@@ -18,9 +19,11 @@ from pesmith.surface.calibration import Calibration, cross_calibrated
 from pesmith.surface.diagnosis import diagnose
 from pesmith.surface.dipoles import fit_dipoles
 from pesmith.surface.domain import Domain
+from pesmith.surface.fragment_problem import FragmentProblem, plan_fragments
 from pesmith.surface.learned import FitRecord, LearnedSurface
 from pesmith.surface.options import FitOptions
 from pesmith.surface.problem import choose_descriptor, force_errors, pose, slots
+from pesmith.surface.wall import Wall
 
 
 def learn(
@@ -28,8 +31,9 @@ def learn(
 ) -> LearnedSurface:
     """The surface, with cross-validation errors. The `baseline`'s reference holds the frames of `data`."""
     labels = data if baseline is None else _difference(data, baseline.reference)
-    method, reason = methods.choose_method(len(labels), slots(labels), options)
-    symmetry = find_symmetry(data.numbers, data.positions, options.symmetry)
+    local = plan_fragments(labels, options)
+    method, reason = ("gpr", "") if local else methods.choose_method(len(labels), slots(labels), options)
+    symmetry = local or find_symmetry(data.numbers, data.positions, options.symmetry)
     note(reason, symmetry.note)
     data = replace(data, forces=None) if labels.forces is None else data
     if (orders := symmetry.renumber(data.positions)) is not None:
@@ -38,17 +42,20 @@ def learn(
 
     order = shuffle(pair_distances(data.positions), options.seed)
     labels = labels[order]
-    descriptor = choose_descriptor(labels, symmetry, options)
-    problem = pose(labels, descriptor, options)
+    fragments = FragmentProblem(labels, symmetry, options.symmetry != "none") if local else None
+    descriptor = fragments.descriptor if fragments else choose_descriptor(labels, symmetry, options)
+    problem = fragments.problem if fragments else pose(labels, descriptor, options)
+    distances = Distances("log", data.numbers, symmetry.permutations)
     if options.optimiser == "basinhopping+adam" and (grid := find_grid(unchecked)):
         problem = replace(problem, one_mode=np.isin(labels.frames, unchecked.frames[grid.coupling <= 1]))
     trained = methods.train(problem, method, options)
     assert trained.held_out is not None
-    errors, variances = trained.held_out.errors, trained.held_out.variances
+    errors, variances, scale = trained.held_out.errors, trained.held_out.variances, trained.held_out.scale
     note(*trained.notes)
     judged = np.isfinite(errors[:, 0])
     if trained.outliers is None:
-        outliers, finding = diagnose(labels, pose(replace(labels, forces=None), descriptor, FitOptions()), errors[:, 0])
+        energies = pose(replace(labels, forces=None), distances if fragments else descriptor, FitOptions())
+        outliers, finding = diagnose(labels, energies, errors[:, 0])
     else:
         outliers, judged[trained.outliers] = np.sort(labels.frames[trained.outliers]), False
         finding = (
@@ -58,24 +65,28 @@ def learn(
     note(finding)
 
     errors, variances, places = errors[judged], variances[judged], order[judged]
-    std, back = cross_calibrated(errors[:, 0], variances), places.argsort()
+    std, back = cross_calibrated(errors[:, 0], variances, scale=scale), places.argsort()
     held_out = Assessment(
         trained.held_out.kind,
         data[places[back]],
         errors[back, 0],
         std[back],
-        force_errors(labels[judged][back], errors[back, 1:]),
+        (fragments.force_errors if fragments else force_errors)(labels[judged][back], errors[back, 1:]),
     )
     curve = np.vstack([trained.held_out.curve, [len(data), held_out.errors["energy"]["rmse"]]])
+    classes = fragments.classes if fragments else None
+    # A correction leaves it to its baseline to rise.
+    wall = None if baseline else Wall.of(data.numbers, data.positions, distances.orbits if classes is None else classes)
     return LearnedSurface(
         symmetry,
         descriptor,
         trained.model,
-        Calibration.fit(errors[:, 0], variances),
-        Domain.of(data.numbers, data.positions[order], data.energies[order], symmetry.permutations),
+        Calibration.fit(errors[:, 0], variances, scale),
+        Domain.of(data.numbers, data.positions[order], data.energies[order], symmetry.permutations, classes),
         FitRecord(data, held_out, curve, (), 0.0, outliers),
         fit_dipoles(data, symmetry, options.seed),
         baseline,
+        wall,
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from pesmith import __version__
 from pesmith.errors import InputError
 from pesmith.files import PathLike, atomic_write
+from pesmith.molecule import shapes  # noqa: F401
 from pesmith.records import flatten, rebuild
 from pesmith.regression import exact, mixture, network, sparse  # noqa: F401  (registers the classes that a file may name)
 from pesmith.surface.base import Surface

@@ -15,7 +15,8 @@ class FitOptions(Settings):
     Attributes
     ----------
     kernel : an expression or a kernel.
-    descriptor : "log", "inverse", "distance" or "internal". "auto" takes the likelier of log and distance.
+    descriptor : "fragments", "log", "inverse", "distance" or "internal". "auto" takes fragments for a plain fit of
+        five atoms or more, and otherwise the likelier of log and distance.
     symmetry : "auto", "all" or "none".
     forces : whether to train on forces. By default they are used if the data have them.
     """

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _CANDIDATES = ("log", "distance")
 _TRIAL_ROWS = 800
+_FRAMES = 100  # whose Jacobians are held at once
 # In the descriptors' units. Forces tell of a coordinate even where the geometries never move it.
 _LEAST_SPREAD = 0.01
 
@@ -30,16 +31,25 @@ def slots(data: Dataset) -> int:
     return 1 if data.forces is None else 1 + max(1, 3 * len(data.numbers) - 6)
 
 
-def observe(data: Dataset, descriptor: Descriptor) -> Observations:
-    """Forces along translations and rotations are zero, and would only make the matrix singular."""
+def observe(data: Dataset, descriptor: Descriptor, directions: Array | None = None) -> Observations:
+    """Forces along translations and rotations are zero, and would only make the matrix singular.
+
+    `directions` (n, 3N, 3N - 6) take the place of the internal ones.
+    """
     assert data.energies is not None
     x = descriptor.features(data.positions)
     if data.forces is None:
         return Observations.of_values(x, data.energies)
-    directions = internal_directions(data.positions)
-    tangents = (descriptor.jacobian(data.positions) @ directions).transpose(0, 2, 1)
-    slopes = -np.einsum("nk,nkm->nm", data.forces.reshape(len(x), -1), directions)
-    return Observations(np.concatenate([x[:, None], tangents], axis=1), np.column_stack([data.energies, slopes]))
+    internal = internal_directions(data.positions)
+    slopes = -np.einsum("nk,nkm->nm", data.forces.reshape(len(x), -1), internal)
+    if directions is not None:
+        slopes = np.einsum("nk,nkm->nm", np.einsum("nkm,nm->nk", internal, slopes), directions)
+    directions = internal if directions is None else directions
+    jets = np.empty((len(x), 1 + slopes.shape[1], x.shape[1]))
+    jets[:, 0] = x
+    for part in (slice(start, start + _FRAMES) for start in range(0, len(x), _FRAMES)):
+        jets[part, 1:] = (descriptor.jacobian(data.positions[part]) @ directions[part]).transpose(0, 2, 1)
+    return Observations(jets, np.column_stack([data.energies, slopes]))
 
 
 def force_errors(data: Dataset, slope_errors: Array) -> Array | None:
