@@ -51,6 +51,7 @@ def report(name, surface, **options):
     size = f"{found.solution.states.size} configurations, {found.solution.force_field.potential.order} modes coupled"
     row(name, options, f"{seconds:.1f} s", f"peak {peak:.2f} GB", size, f"change {max(f.change for f in modes):.2f}")
     row("", "cm-1", *(f"{f.frequency:.2f}" for f in modes))
+    row("", "change", *(f"{f.change:.2f}" for f in modes))
     row("", "km/mol", *(f"{f.intensity:.3g}" for f in modes if f.intensity is not None))
     for note in found.notes:
         row("", "note", note)
@@ -68,7 +69,8 @@ if __name__ == "__main__":
         report(name, learn(name, given.frames))
     if not given.molecules:
         ethene = learn("C2H4", given.frames)
-        usual, tight = report("C2H4", ethene, coupling=3), report("C2H4", ethene, coupling=3, tolerance=0.1)
+        report("C2H4", ethene, coupling=3)
+        usual, tight = report("C2H4", ethene, coupling=4), report("C2H4", ethene, coupling=4, tolerance=0.25)
         gaps = [abs(a.frequency - b.frequency) for a, b in zip(usual.fundamentals, tight.fundamentals, strict=True)]
         row("largest difference of a fundamental from the tighter run, cm-1", max(gaps))
         report("C2H4", ethene)

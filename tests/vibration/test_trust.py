@@ -79,6 +79,20 @@ def test_levels_near_the_top_of_a_barrier_are_flagged():
     assert found.bands[0].change < 1 < found.bands[-1].change
 
 
+def test_a_distant_hole_in_a_polynomial_is_kept_out():
+    def field(hole):
+        terms = Operator.of(
+            np.array([500.0, 650.0, 8.0, 8.0, hole]), np.array([[2, 0], [0, 2], [4, 0], [0, 4], [4, 4]])
+        )
+        return ForceField(np.array([1000.0, 1300.0]), terms)
+
+    with pytest.warns(PesmithWarning, match="has holes"):
+        holed = pesmith.spectrum(field(-1.2), states=3)
+    # First-order perturbation theory: <q⁴> is about 3/4 in the ground state and 15/4 in the next.
+    shifts = holed.levels - pesmith.spectrum(field(0.0), states=3).levels
+    np.testing.assert_allclose(shifts, -1.2 * 0.75 * 3, rtol=0.15)
+
+
 def test_too_low_a_coupling_is_noticed():
     with pytest.warns(PesmithWarning, match="Raise --coupling"):
         pesmith.spectrum(Analytic([8, 1, 1], water_energy), start=WATER, coupling=1)

@@ -68,6 +68,7 @@ class Spectrum:
     modes, formula, dipole : the normal modes, the molecule and its dipole moment in debye; None where unknown.
     solution : the force field and the wavefunctions, in the modes that move.
     notes : the warnings that were given.
+    coupling : the order of coupling, if the user fixed it. The changes then leave out the higher orders.
     single_points : the quantum-chemistry calculations made for this spectrum.
     """
 
@@ -82,6 +83,7 @@ class Spectrum:
     formula: str | None = None
     dipole: float | None = None
     notes: tuple[str, ...] = ()
+    coupling: int | None = None
     single_points: int = 0
 
     def __repr__(self) -> str:

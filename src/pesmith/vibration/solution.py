@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -97,17 +98,20 @@ def solve_function(
     size = len(frequencies)
     highest = coupling or (6 if size <= 7 else 5 if size <= 12 else 4 if size <= 18 else 3)
 
-    def stage(n: int, start: Solution | None) -> Solution:
+    def stage(n: int, start: Solution | None, lead: int = 0) -> Solution:
         order = min(coupling or 3 + n, highest, size)
         if n > 1 and count_points(size, order, n) > _MOST_POINTS:
             raise TooLarge
-        n += 2 * (size <= 3)  # so few modes cost nothing
+        n += lead
         log.info("Expanding the surface to %d-mode coupling", order)
         ranges = find_ranges(energy, frequencies, targets.quanta + 1, 5 + n, flips)
         field = ForceField(frequencies, expand(energy, ranges, order, n, flips)[0])
         ceiling = _ceiling(frequencies, targets, n)
         return solve(field, ranges, targets, flips, tolerance, others, start, 7 + 2 * n, ceiling)
 
+    if size <= 3:  # so few modes cost nothing, but the finer stages also reach further from the data
+        with suppress(Collapse):
+            return _climb(partial(stage, lead=2), targets, tolerance, compare=True)
     return _climb(stage, targets, tolerance, compare=True)
 
 

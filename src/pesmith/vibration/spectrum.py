@@ -71,7 +71,7 @@ def spectrum(
         found = _of_surface(source, states, tolerance, coupling, freeze, isotopes, watson, start)
     else:
         raise InputError("spectrum takes a surface or a force field. Open one with pesmith.load or pesmith.read_mop.")
-    found = judge(found, every=states is not None)
+    found = judge(replace(found, coupling=coupling), every=states is not None)
     for note in found.notes:
         warnings.warn(note, PesmithWarning, stacklevel=2)
     return found
@@ -155,14 +155,13 @@ def _truncation_notes(well: Well, solution: Solution, response: Response, tolera
     potential = solution.force_field.potential
     shifts, errors = response.shifts(well.energy(response.points) - potential(response.points))
     main = solution.states.fundamental_weights.argmax(axis=0)
-    missed = abs(shifts[main]) * (abs(shifts) > np.maximum(solution.changes, tolerance) + 3 * errors)[main]
+    missed = abs(shifts[main]) * (abs(shifts) > np.maximum(solution.changes, tolerance) + 2 * errors)[main]
     if not missed.any():
         return ()
     return (
         f"The {potential.order}-mode expansion misses part of the surface, which would move "
-        f"{', '.join(f'ν{k}' for k in well.labels[missed > 0])} by up to about {missed.max():.0f} cm-1. "
-        + "Raise --coupling."
-        * (potential.order < potential.modes),
+        f"{', '.join(f'ν{k}' for k in well.labels[missed > 0])} by up to {missed.max():.0f} ± "
+        f"{errors[main][missed.argmax()]:.0f} cm-1. " + "Raise --coupling." * (potential.order < potential.modes),
     )
 
 
