@@ -27,7 +27,7 @@ from pesmith.vibration.targets import Targets
 from pesmith.vibration.verdict import judge
 from pesmith.vibration.vscf import solve_vscf
 from pesmith.vibration.watson import watson_terms
-from pesmith.vibration.well import WAVENUMBER, Well, find_minimum
+from pesmith.vibration.well import WAVENUMBER, Well, find_minimum, without_walls
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def spectrum(
             raise InputError("A force field has no atoms, so --isotopes and --start cannot be used with it.")
         found = _of_force_field(source, states, tolerance, coupling, freeze)
     elif isinstance(source, Surface):
-        found = _of_surface(source, states, tolerance, coupling, freeze, isotopes, watson, start)
+        found = _of_surface(without_walls(source), states, tolerance, coupling, freeze, isotopes, watson, start)
     else:
         raise InputError("spectrum takes a surface or a force field. Open one with pesmith.load or pesmith.read_mop.")
     found = judge(replace(found, coupling=coupling), every=states is not None)

@@ -1,6 +1,6 @@
 """One minimum of a surface, seen along its normal modes, and the checks that it can be treated alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,6 +10,7 @@ from pesmith.arrays import Array, Indices
 from pesmith.errors import ComputationError
 from pesmith.molecule.modes import Modes, normal_modes
 from pesmith.surface.base import Surface
+from pesmith.surface.learned import LearnedSurface
 
 WAVENUMBER = units.energy("cm-1")
 
@@ -124,6 +125,15 @@ class Well:
         )
         relaxed = q + steps * found.x.reshape(q.shape)
         return relaxed, self._evaluate(relaxed, False)[0]
+
+
+def without_walls(surface: Surface) -> Surface:
+    """The learned function alone. A wall guards trajectories, but would shift levels by more than their error bars."""
+    if not isinstance(surface, LearnedSurface):
+        return surface
+    if (baseline := surface.baseline) is not None and baseline.surface is not None:
+        baseline = replace(baseline, surface=without_walls(baseline.surface))
+    return replace(surface, wall=None, baseline=baseline)
 
 
 def find_minimum(surface: Surface, start: Array, masses: Array) -> tuple[Modes, float]:
