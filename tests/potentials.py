@@ -46,7 +46,7 @@ def water_grid(points=8, coupling=3):
 
     roots = np.repeat(atomic_masses_common[[8, 1, 1]], 3) ** 0.5
     mixed = internal_directions(WATER[None])[0] @ np.random.default_rng(0).normal(size=(3, 3))
-    axes = np.linalg.qr(mixed * roots[:, None]).Q.T / roots * np.array([[0.12], [0.15], [0.2]])
+    axes = np.linalg.qr(mixed / roots[:, None]).Q.T / roots * np.array([[0.12], [0.15], [0.2]])
     steps = np.array(
         [s for s in product(range(-points // 2, points // 2 + 1), repeat=3) if np.count_nonzero(s) <= coupling]
     )

@@ -11,12 +11,15 @@ from pesmith.errors import ComputationError, DataError, Error, InputError, Pesmi
 if TYPE_CHECKING:
     from pesmith.formats.datasets import read
     from pesmith.formats.models import load
+    from pesmith.formats.mop import read_mop
     from pesmith.molecule.dataset import Dataset
     from pesmith.report.fit_report import write_report
+    from pesmith.report.spectrum_report import write_spectrum_report
+    from pesmith.sampling.runs import compute, sample, spectrum
     from pesmith.surface.base import Prediction, Surface
     from pesmith.surface.comparison import compare
     from pesmith.surface.fitting import fit
-    from pesmith.vibration.spectrum import spectrum
+    from pesmith.vibration.result import Spectrum
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,13 +30,18 @@ __all__ = [
     "InputError",
     "PesmithWarning",
     "Prediction",
+    "Spectrum",
     "Surface",
     "compare",
+    "compute",
     "fit",
     "load",
     "read",
+    "read_mop",
+    "sample",
     "spectrum",
     "write_report",
+    "write_spectrum_report",
 ]
 
 # Imported on first use, so that `pesmith --help` loads no NumPy and the numerical core no ASE.
@@ -42,10 +50,15 @@ _HOMES = {
     "Prediction": "surface.base",
     "Surface": "surface.base",
     "compare": "surface.comparison",
+    "compute": "sampling.runs",
+    "read_mop": "formats.mop",
+    "write_spectrum_report": "report.spectrum_report",
+    "Spectrum": "vibration.result",
     "fit": "surface.fitting",
     "load": "formats.models",
     "read": "formats.datasets",
-    "spectrum": "vibration.spectrum",
+    "sample": "sampling.runs",
+    "spectrum": "sampling.runs",
     "write_report": "report.fit_report",
 }
 

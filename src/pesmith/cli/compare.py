@@ -10,7 +10,9 @@ from pesmith.errors import ComputationError, InputError
 
 @click.command(cls=Command)
 @click.argument("data", nargs=-1, required=True)
-@click.option("--baseline", "baselines", multiple=True, metavar="DATA|MODEL", help="A cheaper level. Give any number.")
+@click.option(
+    "--baseline", "baselines", multiple=True, metavar="DATA|MODEL|LEVEL", help="A cheaper level. Give any number."
+)
 @click.option("--methods", metavar="M,M,...", help="By default all: gpr,sgpr,gpmc,sgpmc,krr,svr,nn.")
 @click.option("--train", metavar="N,N,...", help="Training sizes. By default all the frames that are not tested.")
 @click.option("--test", metavar="DATA", help="The frames to test on. By default they are split off.")
@@ -44,9 +46,10 @@ def compare(
         sizes = None if train is None else [int(size) for size in train.replace(",", " ").split()]
     except ValueError:
         raise InputError(f"--train takes whole numbers, as in 50,100,200; got {train!r}.") from None
+    frames = pesmith.read(data, **reading)
     comparison = pesmith.compare(
-        pesmith.read(data, **reading),
-        baselines={source: options.open_baseline(source, reading) for source in baselines},
+        frames,
+        baselines={source: options.open_baseline(source, reading, frames.numbers, data[0]) for source in baselines},
         test=pesmith.read(test, **reading) if test else None,
         **options.given({"methods": methods and methods.replace(",", " ").split(), "train": sizes, **rest}),
     )

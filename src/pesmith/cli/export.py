@@ -6,21 +6,43 @@ import click
 from pesmith.cli import options
 from pesmith.cli.running import Command, say
 from pesmith.cli.spectrum import compute_spectrum, vibrating
+from pesmith.errors import InputError
+
+_ENDINGS = {"c": "c", "fortran": "f90", "mop": "mop", "xyz": "xyz"}
 
 
 @click.command(cls=Command)
 @click.argument("model")
-@click.option("--to", "kind", type=click.Choice(["mop"], case_sensitive=False), required=True, help="The format.")
+@click.option(
+    "--to", "kind", type=click.Choice(list(_ENDINGS), case_sensitive=False), required=True, help="Its format."
+)
 @click.option("-o", "--output", type=Path, metavar="FILE", help="By default MODEL's name with the format's ending.")
+@click.option("--name", metavar="NAME", help="c, fortran: the routines are NAME_energy and so on. By default pesmith.")
 @vibrating
-def export(model: str, kind: str, output: Path | None, **settings: Any) -> None:
+def export(model: str, kind: str, output: Path | None, name: str | None, **settings: Any) -> None:
     """Write a surface for another program.
 
-    mop is a MidasCpp operator file: the n-mode expansion that converges the levels, as in `pesmith spectrum`.
-    """
-    from pesmith.formats.mop import export_mop
+    c and fortran are one source file with no dependencies, which gives the energy and its gradient and has a
+    self-test. Its first lines state the atom order and the units.
 
-    output = output or Path(f"{Path(model).stem}.{kind}")
+    mop is a MidasCpp operator file: the n-mode expansion that converges the levels, as in `pesmith spectrum`.
+
+    xyz is extended XYZ, from a run folder or any other data.
+    """
+    import pesmith
+    from pesmith.formats.datasets import write
+    from pesmith.formats.mop import export_mop
+    from pesmith.formats.source import export_source
+
+    for option, value in ({"name": name} if kind == "mop" else settings).items():
+        if value not in (None, ()):
+            raise InputError(f"--{option} means nothing to --to {kind}. Drop it.")
+    output = output or Path(f"{Path(model).stem}.{_ENDINGS[kind]}")
     options.require_outputs([output], [model, settings["start"]])
-    export_mop(output, compute_spectrum(model, settings))
+    if kind == "mop":
+        export_mop(output, compute_spectrum(model, settings))
+    elif kind == "xyz":
+        write(output, pesmith.read(model))
+    else:
+        export_source(output, pesmith.load(model), kind, "pesmith" if name is None else name)
     say(f"Wrote {output}")

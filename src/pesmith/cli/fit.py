@@ -13,7 +13,7 @@ from pesmith.cli.running import Command, say, say_json
 @click.option("--test", metavar="DATA", help="Frames to measure errors on. By default, cross-validation.")
 @click.option("--report/--no-report", default=True, help="Write an HTML report beside the model. On by default.")
 @click.option("--method", metavar="NAME", help="gpr (the default), sgpr, gpmc, sgpmc, krr, svr or nn.")
-@click.option("--baseline", metavar="DATA|MODEL", help="A cheaper level. Only the difference from it is learned.")
+@click.option("--baseline", metavar="DATA|MODEL|LEVEL", help="A cheaper level. Only the difference from it is learned.")
 @options.learning
 @options.reading
 @options.printing
@@ -41,7 +41,10 @@ def fit(
     frames = pesmith.read(data, **reading)
     page = output.with_suffix(".html") if report and output.name else None
     options.require_outputs([output, page], [*data, test, baseline])
-    tested, cheap = pesmith.read(test, **reading) if test else None, options.open_baseline(baseline, reading)
+    tested, cheap = (
+        pesmith.read(test, **reading) if test else None,
+        options.open_baseline(baseline, reading, frames.numbers, data[0]),
+    )
     surface = pesmith.fit(frames, test=tested, baseline=cheap, **options.given(rest))
     surface.save(output)
     if page:

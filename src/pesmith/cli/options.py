@@ -18,6 +18,8 @@ _READING = {
     "gradients": click.option("--gradients", is_flag=True, help="The file holds gradients, not forces."),
     "energy_key": click.option("--energy-key", metavar="KEY", help="The name of the energies in the file."),
     "forces_key": click.option("--forces-key", metavar="KEY", help="The name of the forces in the file."),
+    "dipole_unit": click.option("--dipole-unit", metavar="UNIT", help="eA, debye or au."),
+    "dipole_key": click.option("--dipole-key", metavar="KEY", help="The name of the dipoles in the file."),
     "atoms": click.option("--atoms", metavar="O,H,H", help="The elements, for a file that lacks them."),
 }
 
@@ -28,7 +30,7 @@ def together(*options: Decorator) -> Decorator:
 
 reading = together(*_READING.values())
 
-baseline = click.option("--baseline", metavar="DATA|MODEL", help="The cheap level, for a model that lacks it.")
+baseline = click.option("--baseline", metavar="DATA|MODEL|LEVEL", help="The cheap level, for a model that lacks it.")
 
 printing = together(
     click.option("--unit", metavar="UNIT", help="The energy unit of tables. By default meV and cm-1; eV for totals."),
@@ -72,13 +74,20 @@ def take_reading(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in _READING}
 
 
-def open_baseline(source: str | None, reading: dict[str, Any]) -> Any:
-    """A model, or data read as the command's other files are."""
-    import pesmith
-    from pesmith.formats.models import holds_surface
-
+def open_baseline(source: str | None, reading: dict[str, Any], numbers: Any, data: str) -> Any:
+    """A model; a level, whose results are kept in `data` if that is a run folder; or data read like the other files."""
     if source is None:
         return None
+    import pesmith
+    from pesmith.formats.models import holds_surface
+    from pesmith.formats.sources import split_slice
+    from pesmith.sampling.level_surface import LevelSurface
+    from pesmith.sampling.levels import names_level
+    from pesmith.sampling.store import is_run
+
+    if not Path(source).exists() and names_level(source):
+        folder = split_slice(data)[0]
+        return LevelSurface(source, numbers, folder if is_run(folder) else None)
     return pesmith.load(source) if holds_surface(source) else pesmith.read(source, **reading)
 
 

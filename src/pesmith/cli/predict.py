@@ -37,7 +37,9 @@ def predict(
         return
     surface, data = pesmith.load(model), pesmith.read(geometries, labels=False, **reading)
     found = surface.predict(
-        data, forces=as_json or output is not None, baseline=options.open_baseline(baseline, reading)
+        data,
+        forces=as_json or output is not None,
+        baseline=options.open_baseline(baseline, reading, data.numbers, geometries),
     )
     if found.outside.any():
         where = name_frames(data.frames[found.outside])

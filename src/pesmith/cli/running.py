@@ -16,20 +16,29 @@ from pesmith.errors import Error, InputError, PesmithWarning
 
 
 class _Progress(logging.Handler):
-    """One line that is rewritten in a terminal. In a log, each new kind of step, and a repeated one now and then."""
+    """One line that is rewritten in a terminal. In a log, each new kind of step, and a repeated one now and then.
+
+    A record marked `keep` always gets a line of its own.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.began = time.monotonic()
         self.last_shown, self.last_kind = 0.0, None
+        self.kinds: set[object] = set()
         self.terminal = sys.stderr.isatty()
 
     def emit(self, record: logging.LogRecord) -> None:
         elapsed, kind = time.monotonic() - self.began, record.msg
-        fresh = kind != self.last_kind and (self.terminal or elapsed > 1.0)
+        fresh = kind != self.last_kind and (self.terminal or (elapsed > 1.0 and kind not in self.kinds))
+        if getattr(record, "keep", False):
+            say(f"[{elapsed:5.0f} s] {record.getMessage()}", err=True)
+            self.last_shown = elapsed
+            return
         if not fresh and elapsed - self.last_shown < (0.1 if self.terminal else 5.0):
             return
         self.last_shown, self.last_kind = elapsed, kind  # type: ignore[assignment]
+        self.kinds.add(kind)
         line = f"[{elapsed:5.0f} s] {record.getMessage()}"
         if self.terminal:
             line = f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}"

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,7 +13,10 @@ from pesmith.cli.running import Command, say, say_json
 @options.reading
 @options.printing
 def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading: Any) -> None:
-    """Describe a data file, a model or a folder of FEREBUS models. Data go through the check that precedes a fit."""
+    """Describe a data file, a model, a run folder or a folder of FEREBUS models.
+
+    Data go through the check that precedes a fit. A run may be shown while it is being filled.
+    """
     import pesmith
     from pesmith.formats.models import holds_atom_models, holds_surface
     from pesmith.report import inspection, tables
@@ -23,6 +27,11 @@ def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading:
 
         facts = frame_facts(pesmith.read(file, labels=False, **reading), alf)
         say_json(facts) if as_json else say(describe_frames(facts))
+    elif Path(file).is_dir() and not holds_atom_models(file):
+        from pesmith.report.run_tables import describe_run, inspect_run
+
+        facts = inspect_run(file)
+        say_json(facts) if as_json else say(describe_run(facts))
     elif holds_atom_models(file):
         atom_models.show(file, as_json)
     elif holds_surface(file):

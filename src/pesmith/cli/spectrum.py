@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pesmith.cli import options
+from pesmith.cli import options, runs
 from pesmith.cli.running import Command, say, say_json
 from pesmith.errors import InputError
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 vibrating = options.together(
     click.option("--states", type=int, metavar="N", help="Converge the lowest N. By default, the fundamentals."),
-    click.option("--tolerance", type=float, metavar="CM-1", help="How far the levels may still move. By default 1."),
+    click.option("--tolerance", type=float, metavar="CM-1", help="How far the levels may be off. By default 1."),
     click.option("--coupling", type=int, metavar="N", help="The most modes in one term. By default, as needed."),
     click.option("--freeze", metavar="1,2", multiple=True, help="Modes to hold still, by rising frequency from 1."),
     click.option("--isotopes", metavar="3=D,1=13C", multiple=True, help="Atoms, counted from 1, and their isotopes."),
@@ -23,11 +23,21 @@ vibrating = options.together(
 )
 
 
-def compute_spectrum(source: str, settings: dict[str, Any]) -> "Spectrum":
-    """The spectrum of a model or an operator file, from the values of the `vibrating` options."""
+def _open_run(folder: str) -> Any:
+    """The model that active learning left there, or else a fit to its points."""
+    import pesmith
+    from pesmith.sampling.store import Store
+
+    with Store(folder) as store:
+        has_model = store.fact("model")
+    return pesmith.load(Path(folder, "model.pes")) if has_model else pesmith.fit(pesmith.read(folder))
+
+
+def compute_spectrum(source: str, settings: dict[str, Any], learning: dict[str, Any] | None = None) -> "Spectrum":
+    """From the values of the `vibrating` options. `learning` holds the level and the other options for a geometry."""
     import pesmith
     from pesmith.formats.mop import is_operator_file, read_mop
-    from pesmith.vibration.spectrum import spectrum
+    from pesmith.sampling.store import is_run
 
     frozen = " ".join(settings["freeze"]).replace(",", " ").split()
     if not all(re.fullmatch(r"[0-9]{1,4}", mode) for mode in frozen):
@@ -37,12 +47,29 @@ def compute_spectrum(source: str, settings: dict[str, Any]) -> "Spectrum":
         "isotopes": ",".join(settings["isotopes"]) or None,
         "start": pesmith.read(settings["start"], labels=False) if settings["start"] else None,
     }
-    potential = read_mop(source) if is_operator_file(source) else pesmith.load(source)
-    return spectrum(potential, **options.given(settings | parsed))
+    if learning:
+        if parsed["start"]:
+            raise InputError("With --level, the search starts from GEOMETRY. Drop --start.")
+        geometry = pesmith.read(source, labels=False, length_unit=learning.pop("length_unit", None))
+        with runs.handing_over(learning["folder"]):
+            return pesmith.spectrum(geometry, **options.given(settings | parsed), **learning)
+    if source.lower().endswith(".xyz"):
+        raise InputError(f"For a geometry, give a --level. For data, run `pesmith fit {source}` first.")
+    potential = (
+        _open_run(source) if is_run(source) else read_mop(source) if is_operator_file(source) else pesmith.load(source)
+    )
+    return pesmith.spectrum(potential, **options.given(settings | parsed))
 
 
 @click.command(cls=Command)
-@click.argument("source", metavar="MODEL|FILE.mop")
+@click.argument("source", metavar="MODEL|RUN|FILE.mop|GEOMETRY")
+@click.option("--level", metavar="LEVEL", help=f"Learn the surface round GEOMETRY at this level. {runs.LEVELS}")
+@click.option("--baseline", metavar="LEVEL", help="With --level: a cheaper level, to be learned first.")
+@click.option("--budget", type=int, metavar="N", help="With --level: the most calculations. By default 3000.")
+@click.option("--seed", type=int, help="With --level: seeds every random choice. By default 0.")
+@click.option("--length-unit", metavar="UNIT", help="With --level: angstrom (the default) or bohr.")
+@runs.folder
+@runs.calculating
 @vibrating
 @click.option("--watson/--no-watson", default=True, help="Include the Coriolis and Watson terms. On by default.")
 @click.option("--csv", type=Path, metavar="FILE", help="Also write the levels as a table.")
@@ -55,7 +82,8 @@ def spectrum(
 ) -> None:
     """Compute anharmonic vibrational levels and intensities.
 
-    The source is a model from `pesmith fit`, or a force field in a MidasCpp operator file.
+    The source is a model from `pesmith fit`, a run folder, or a force field in a MidasCpp operator file. With
+    --level it is a geometry, and calculations are made until the error bars are under the tolerance.
     """
     from pesmith import units
     from pesmith.report import spectrum_tables
@@ -63,7 +91,17 @@ def spectrum(
     unit = units.energy_name(unit)
     page = (html or Path(f"{Path(source).stem}-spectrum.html")) if report else None
     options.require_outputs([csv, page], [source, settings["start"]])
-    found = compute_spectrum(source, settings)
+    learning = options.given(
+        {name: settings.pop(name) for name in ("level", "baseline", "budget", "seed", "length_unit")}
+    )
+    learning |= runs.take_calculating(settings) | options.given({"folder": settings.pop("output")})
+    if "level" in learning:
+        learning.setdefault("folder", runs.default_folder(source))
+    elif learning:
+        name = next(iter(learning)).replace("folder", "output").replace("_", "-")
+        raise InputError(f"--{name} goes with a geometry and --level.")
+    found = compute_spectrum(source, settings, learning)
+    model = Path(learning["folder"], "model.pes") if learning else None
     if csv:
         spectrum_tables.write_csv(found, csv)
     if page:
@@ -71,6 +109,8 @@ def spectrum(
 
         write_spectrum_report(found, page)
     if as_json:
-        say_json({**found.summary(), "report": page and str(page)})
+        say_json({**found.summary(), "report": page and str(page), "model": model and str(model)})
     else:
         say(spectrum_tables.describe_spectrum(found, unit) + (f"\n\nReport  {page}" if page else ""))
+        if model:
+            say(f"Model   {model}")

@@ -22,8 +22,8 @@ def test(model: str, data: str, baseline: str | None, unit: str | None, as_json:
     if baseline is None and atom_models.takes(model, data):
         atom_models.test(model, data, unit, as_json)
         return
-    surface = pesmith.load(model)
-    assessment = surface.test(pesmith.read(data, **reading), baseline=options.open_baseline(baseline, reading))
+    surface, frames = pesmith.load(model), pesmith.read(data, **reading)
+    assessment = surface.test(frames, baseline=options.open_baseline(baseline, reading, frames.numbers, data))
     if as_json:
         say_json({**surface.summary(), **assessment.as_dict(), "seconds": time.perf_counter() - began})
     else:

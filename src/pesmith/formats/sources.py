@@ -20,6 +20,11 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz
 
 def load(source: str) -> Contents:
     path, keep = split_slice(source)
+    if path.is_dir() or "#" in str(path):
+        from pesmith.formats import run_folder
+
+        if (run := run_folder.split_level(path))[0].is_dir():
+            return run_folder.parse(*run, keep)
     try:
         name, data = _unpack(path)
         if len(data) > MOST_BYTES:

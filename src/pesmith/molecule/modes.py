@@ -117,7 +117,7 @@ def normal_modes(positions: Array, hessian: Array, masses: Array) -> Modes:
     values, vectors = np.linalg.eigh(basis @ weighted @ basis.T)
     vectors = (vectors.T @ basis).reshape(len(values), -1, 3)
 
-    operations = _involutions(positions, masses, axes)
+    operations = involutions(positions, masses)
     clusters = np.split(np.arange(len(values)), 1 + np.flatnonzero(np.diff(_wavenumbers(values)) > _DEGENERATE))
     for operation in operations:
         clusters = [part for cluster in clusters for part in _align(vectors, cluster, operation)]
@@ -143,10 +143,10 @@ def _inertia(positions: Array, masses: Array) -> tuple[Array, Array]:
     return moments[linear:], axes.T[linear:]
 
 
-def _involutions(positions: Array, masses: Array, axes: Array) -> list[tuple[Array, Indices]]:
+def involutions(positions: Array, masses: Array) -> list[tuple[Array, Indices]]:
     """The mirrors, twofold axes and inversion, each with where it sends the atoms; the most central first."""
     found = []
-    for matrix in _candidates(positions, masses, axes):
+    for matrix in _candidates(positions, masses, _inertia(positions, masses)[1]):
         gaps = cdist(positions @ matrix, positions) + abs(masses[:, None] - masses)
         if gaps.min(axis=1).max() < _SYMMETRIC and np.allclose(matrix, matrix.T, atol=1e-2):
             found.append((matrix, gaps.argmin(axis=1)))

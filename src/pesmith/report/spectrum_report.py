@@ -6,7 +6,8 @@ from pesmith.arrays import Array
 from pesmith.files import PathLike
 from pesmith.report import spectrum_tables
 from pesmith.report.page import write_page
-from pesmith.report.plots import COLOURS, GUIDE, Plot, embed, legend, panels
+from pesmith.report.plots import COLOURS, GUIDE, Plot, embed, legend, log_axis, panels
+from pesmith.sampling.result import LearnedSpectrum
 from pesmith.vibration.result import Spectrum
 
 _WIDTH = 12.0  # cm-1, at half height
@@ -27,8 +28,20 @@ def write_spectrum_report(spectrum: Spectrum, path: PathLike) -> None:
         bands=spectrum_tables.band_rows(spectrum),
         alignment=spectrum_tables.alignment,
         legend=spectrum_tables.LEGEND,
+        convergence=[_convergence(spectrum)] if isinstance(spectrum, LearnedSpectrum) else [],
         modes=[_mode(spectrum, place, mode) for place, mode in enumerate(moving)],
     )
+
+
+def _convergence(spectrum: LearnedSpectrum) -> Plot:
+    (axes,) = panels("Calculations", "Largest over the levels (cm⁻¹)")
+    points, bars, shifts = np.array([(r.points, r.error_bar, r.shift) for r in spectrum.rounds], dtype=float).T
+    floor = log_axis(axes, "y", np.r_[bars, shifts, spectrum.goal])
+    axes.axhline(spectrum.goal, color=GUIDE, lw=0.8, ls="--", label="tolerance")
+    axes.plot(points, np.maximum(bars, floor), "o-", ms=4, lw=1.6, color=COLOURS[0], label="99% error bar")
+    axes.plot(points, np.maximum(shifts, floor), "D", ms=3.5, color=COLOURS[1], label="move by the last batch")
+    legend(axes, "upper right")
+    return embed(axes, f"Convergence at {spectrum.level}", "Each move should be within the error bar before it.")
 
 
 def _broadened(x: Array, centres: Array, areas: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from pesmith import units
 from pesmith.files import PathLike, write_text
 from pesmith.report.tables import table
+from pesmith.sampling.result import LearnedSpectrum
 from pesmith.vibration.result import MIXED, Band, Spectrum
 
 LEGEND = (
@@ -61,6 +62,12 @@ def fact_rows(spectrum: Spectrum, unit: str = "cm-1") -> list[tuple[str, str]]:
         ("Beyond data", f"{ground.outside:.0%} of the ground state's density" if (ground.outside or 0) > 0.005 else ""),
         ("Zero point", f"{_energy(ground.frequency, unit)} {unit} (change {_energy(ground.change, unit)}{std})"),
     ]
+    if isinstance(spectrum, LearnedSpectrum):
+        cheap = f", and {spectrum.baseline_points} for the baseline" * bool(spectrum.baseline_points)
+        rows.append(("Calculations", f"{spectrum.single_points} at {spectrum.level} ({spectrum.computed} new){cheap}"))
+        rows.append(
+            ("Error bars", f"99% intervals up to {spectrum.rounds[-1].error_bar:.2g} cm-1; wanted {spectrum.goal:g}")
+        )
     return [row for row in rows if row[1]]
 
 

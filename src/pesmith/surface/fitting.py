@@ -15,6 +15,7 @@ from pesmith.molecule.duplicates import match
 from pesmith.surface.assessment import Assessment, require_test_labels
 from pesmith.surface.base import Surface
 from pesmith.surface.baseline import MANY, Baseline, require_labels, require_same_molecule
+from pesmith.surface.grid_fit import complete_grid, learn_grid
 from pesmith.surface.learned import LearnedSurface
 from pesmith.surface.learning import learn
 from pesmith.surface.options import FitOptions
@@ -44,6 +45,9 @@ def fit(
     if settings.method == "svr" and settings.forces is None and data.forces is not None:
         note("svr cannot train on forces, so only the energies were used.")
         settings = replace(settings, forces=False)
+    if baseline is None and (grid := complete_grid(data, settings)):
+        surface = learn_grid(data, grid, settings, note)
+        return _recorded(surface, surface.record.held_out if test is None else surface.test(test), notes, began)
     checked = check(data, forces=settings.forces is not False)
     note(*checked.notes)
     cheap = None
@@ -62,6 +66,10 @@ def fit(
         held_out = _with_cheap_errors(held_out, cheap.surface.record.held_out)
     if test is not None:
         held_out = surface.test(test, baseline=baseline if cheap and cheap.surface is None else None)
+    return _recorded(surface, held_out, notes, began)
+
+
+def _recorded(surface: LearnedSurface, held_out: Assessment, notes: list[str], began: float) -> LearnedSurface:
     record = replace(surface.record, held_out=held_out, notes=tuple(notes), seconds=time.perf_counter() - began)
     return replace(surface, record=record)
 

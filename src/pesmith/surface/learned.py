@@ -1,5 +1,6 @@
 """A surface learned from data: a function of a descriptor's features, with its error bars and its history."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -96,7 +97,8 @@ class LearnedSurface(Surface):
     @property
     def is_complete(self) -> bool:
         """Whether it can predict anywhere, without being given a baseline."""
-        return self.baseline is None or self.baseline.surface is not None
+        below = self.baseline and self.baseline.surface
+        return self.baseline is None or (isinstance(below, LearnedSurface) and below.is_complete)
 
     def with_baseline(self, baseline: Dataset | Surface) -> Surface:
         if self.baseline is None:
@@ -112,6 +114,11 @@ class LearnedSurface(Surface):
             return energies, own
         cheap, cheap_forces = self.baseline.evaluate(positions, forces)
         return energies + cheap, None if own is None or cheap_forces is None else own + cheap_forces
+
+    def stepper(self) -> Callable[[Array], tuple[float, Array]] | None:
+        from pesmith.surface.program.assembly import stepper
+
+        return stepper(self)
 
     def uncertainty(self, positions: Array) -> Array:
         variance = self.model.variance

@@ -14,6 +14,7 @@ from pesmith.files import PathLike, atomic_write
 from pesmith.molecule import shapes  # noqa: F401
 from pesmith.records import flatten, rebuild
 from pesmith.regression import exact, mixture, network, sparse  # noqa: F401  (registers the classes that a file may name)
+from pesmith.surface import grid_fit  # noqa: F401
 from pesmith.surface.base import Surface
 from pesmith.surface.learned import LearnedSurface
 

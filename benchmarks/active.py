@@ -1,0 +1,52 @@
+"""Active learning at GFN2-xTB, every call counted, against a surface fitted to far more data."""
+
+import argparse
+import logging
+import warnings
+
+import numpy as np
+from common import row, timed
+from molecules import SINGLE_WELL, geometry
+
+import pesmith
+from pesmith.molecule.modes import Modes
+
+
+def converged(atoms, modes: Modes, tolerance):
+    """Fundamentals from gradients at many independent points, with their largest standard deviation."""
+    rng, count = np.random.default_rng(12345), {3: 300, 6: 500}.get(len(modes), 700)
+    q = rng.uniform(0.4, 1.5, (count, 1)) * rng.standard_normal((count, len(modes)))
+    frames = pesmith.Dataset(atoms.numbers, modes.geometries(q))
+    found = pesmith.spectrum(pesmith.fit(pesmith.compute(frames, "xtb").data), tolerance=tolerance)
+    return np.array([f.frequency for f in found.fundamentals]), max(f.std for f in found.fundamentals)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("molecules", nargs="*", default=SINGLE_WELL)
+    parser.add_argument("--labels", nargs="+", default=["gradients"], choices=["gradients", "energies"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--verbose", action="store_true")
+    given = parser.parse_args()
+    warnings.simplefilter("ignore", pesmith.PesmithWarning)
+    logging.basicConfig()
+    logging.getLogger("pesmith.sampling.active").setLevel(logging.DEBUG if given.verbose else logging.WARNING)
+    row("molecule", "labels", "seed", "calls", "largest error, cm-1", "within 1 cm-1", "reference std", "seconds")
+    for name in given.molecules:
+        atoms, reference = geometry(name), None
+        for labels in given.labels:
+            for seed in given.seeds:
+                options = {"level": "xtb", "forces": labels == "gradients", "seed": seed}
+                try:
+                    seconds, found = timed(lambda a=atoms, o=options: pesmith.spectrum(a, **o))
+                    reference = reference or converged(atoms, found.modes, found.tolerance)
+                except pesmith.Error as error:
+                    row(name, labels, seed, f"refused: {error}")
+                    continue
+                errors = np.abs([f.frequency for f in found.fundamentals] - reference[0])
+                within = f"{(errors < 1).sum()} of {len(errors)}"
+                row(name, labels, seed, found.single_points, errors.max(), within, reference[1], seconds)
+
+
+if __name__ == "__main__":
+    main()

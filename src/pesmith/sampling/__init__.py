@@ -1,0 +1,1 @@
+"""Single points: levels of theory, the run folder, workers, and the choice of geometries."""

@@ -1,0 +1,50 @@
+"""What every level of theory does: label one geometry."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from pesmith.arrays import Array, Indices
+from pesmith.errors import ComputationError, InputError
+
+
+class SetupError(InputError):
+    """A fault that every geometry would meet. It stops a batch."""
+
+
+class PointFailed(ComputationError):
+    """A calculation that did not converge. It is recorded, and the batch goes on."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """In eV, eV/Å and e Å, in the axes of the geometry."""
+
+    energy: float
+    forces: Array | None = None
+    dipole: Array | None = None
+
+
+class Level(ABC):
+    """Sent to worker processes, so it holds only plain settings."""
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Names the level in a run folder. It holds every setting that changes the results."""
+
+    @property
+    def has_forces(self) -> bool:
+        return True
+
+    @property
+    def forces_pay(self) -> bool:
+        """Whether a gradient costs less than the energies that would tell as much."""
+        return self.has_forces
+
+    @abstractmethod
+    def check(self, numbers: Indices, positions: Array) -> None:
+        """Raise `SetupError` for whatever can be seen to be wrong without a calculation."""
+
+    @abstractmethod
+    def label(self, numbers: Indices, positions: Array, forces: bool) -> dict[str, Labels]:
+        """The results by `key`: this level's, and those of any cheaper level that it passed through."""

@@ -1,0 +1,151 @@
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from potentials import water_set
+from scipy.spatial.transform import Rotation
+
+import pesmith
+from pesmith import Dataset, InputError, PesmithWarning
+from pesmith.cli import program
+from pesmith.formats.datasets import write
+from pesmith.report.run_tables import inspect_run
+from pesmith.sampling.store import Store
+from pesmith.sampling.workers import queue_cluster
+
+WATER = "ase:calculators:Water"
+DATA = water_set(12)
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(program, line.split(), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout) if "--json" in line else result.output
+
+
+def test_the_same_command_repeats_nothing_and_the_folder_is_data(calls):
+    write("water.xyz", Dataset(DATA.numbers, DATA.positions))
+    run(f"compute water.xyz@:8 --level {WATER} --workers 2")
+    found = run(f"compute water.xyz --level {WATER} --json")
+    assert [found[key] for key in ("points", "computed", "reused", "failed")] == [12, 4, 8, 0]
+    assert len(calls()) == 12
+    run("export water.run --to xyz -o out.xyz")
+    np.testing.assert_allclose(pesmith.read("out.xyz").forces, DATA.forces)
+    assert run("show water.run --json")["finished"] == 12
+    assert run("fit water.run@:10 --baseline ase:calculators:cheap --json")["n_train"] == 10
+    assert "--baseline" in run("predict water.pes water.xyz", 2)
+    found = run("predict water.pes water.run --baseline ase:calculators:cheap --json")
+    np.testing.assert_allclose(found["energy"], DATA.energies, atol=1e-3, rtol=0)
+    assert len(calls()) == 24
+
+
+def test_equivalent_geometries_are_computed_once(calls):
+    turn = -Rotation.random(rng=0).as_matrix()
+    both = Dataset(DATA.numbers, np.concatenate([DATA.positions[:3], DATA.positions[:3, [0, 2, 1]] @ turn + 2]))
+    found = pesmith.compute(both, WATER)
+    assert (found.tally.computed, found.tally.reused, len(calls())) == (3, 3, 3)
+    np.testing.assert_allclose(found.data.forces[3:], DATA.forces[:3, [0, 2, 1]] @ turn, atol=1e-9)
+
+
+def test_a_crash_and_a_failure_are_recorded_and_the_rest_finish(calls):
+    positions = DATA.positions.copy()
+    for frame, x in ((2, 3.0), (7, 4.0)):
+        positions[frame, :, 0] += x - positions[frame, 0, 0]
+    for computed in (10, 0):
+        with pytest.warns(PesmithWarning, match="2 of 12 points failed"):
+            found = pesmith.compute(Dataset(DATA.numbers, positions), "ase:calculators:faulty", "run", workers=2)
+        assert (found.tally.computed, found.tally.failed) == (computed, 2)
+    np.testing.assert_allclose(pesmith.read("run").energies, np.delete(DATA.energies, [2, 7]))
+    assert "crashed" in run("show run") and "no convergence" in run("show run")
+
+
+@pytest.mark.parametrize(
+    ("level", "message"),
+    [
+        ("ase:calculators:unlicensed", "no licence"),
+        ("ase:calculators:buggy", "KeyError"),
+        ("ase:absent:make", "ModuleNotFoundError"),
+        ("hf/cc-pvxz", "no basis set"),
+        ("mp7/sto-3g", "Unknown method"),
+        ("hf/sto-3g charge=1", "--spin"),
+        ("hf", "METHOD/BASIS"),
+    ],
+)
+def test_a_wrong_set_up_stops_the_batch(calls, level, message):
+    with pytest.raises(InputError, match=message):
+        pesmith.compute(DATA, level, workers=1)
+    assert not calls()
+
+
+def test_one_writer_one_molecule_and_no_newer_format(calls):
+    with Store("run", DATA.numbers):
+        with pytest.raises(InputError, match="Another pesmith"):
+            pesmith.compute(DATA, WATER, "run")
+        assert inspect_run("run")["formula"] == "H2O"
+    with pytest.raises(InputError, match="holds the atoms O H H"):
+        Store("run", np.array([16, 1, 1]))
+    sqlite3.connect("run/points.sqlite").execute("PRAGMA user_version = 99").connection.close()
+    with pytest.raises(InputError, match="Upgrade pesmith"):
+        pesmith.read("run")
+
+
+def test_geometries_go_out_and_results_come_back(calls):
+    write("water.xyz", Dataset(DATA.numbers, DATA.positions))
+    assert "waiting.xyz" in run("compute water.xyz --level file:molpro", 1)
+    waiting = pesmith.read("water.run/waiting.xyz", labels=False)
+    turn = Rotation.random(rng=1).as_matrix()
+    write("results.xyz", replace(DATA, positions=(waiting.positions @ turn).round(6), forces=DATA.forces @ turn)[::-1])
+    assert run("compute results.xyz --level file:molpro -o water.run --json")["computed"] == 12
+    assert run("compute water.xyz --level file:molpro --json")["reused"] == 12
+    np.testing.assert_allclose(pesmith.read("water.run").forces, DATA.forces, atol=1e-4)
+
+
+def test_a_killed_spectrum_resumes_to_the_same_answer(calls):
+    write("water.xyz", Dataset(DATA.numbers, DATA.positions[:1]))
+    words = "spectrum water.xyz --level ase:calculators:slow --no-forces --no-report --workers 1 --json -o"
+    process = subprocess.Popen([sys.executable, "-m", "pesmith", *words.split(), "broken"])
+    while len(calls()) < 18:
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.kill()
+    process.wait()
+    assert inspect_run("broken")["finished"] >= 17
+    resumed = run(f"{words} broken")
+    assert len(calls()) <= resumed["single_points"] + 2  # those in flight at the kill
+    whole = run(f"{words} whole")
+    assert resumed["single_points"] == whole["single_points"]
+    np.testing.assert_allclose(resumed["levels"], whole["levels"], atol=0.05)
+
+
+def test_a_dask_cluster_survives_a_killed_worker(calls):
+    from distributed import LocalCluster
+
+    data = water_set(60)
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        victim = cluster.workers[0].process.process
+
+        def kill():
+            while len(calls()) < 10:
+                time.sleep(0.02)
+            os.kill(victim.pid, signal.SIGKILL)
+
+        (killer := threading.Thread(target=kill, daemon=True)).start()
+        found = pesmith.compute(data, "ase:calculators:slow", "run", cluster=cluster.scheduler_address)
+        killer.join()
+    assert victim.exitcode
+    np.testing.assert_allclose(found.data.energies, data.energies)
+
+
+@pytest.mark.parametrize(("kind", "line"), [("slurm", "#SBATCH -p short"), ("pbs", "#PBS -q short")])
+def test_job_scripts(kind, line):
+    with queue_cluster(f"{kind}:cores=8,memory=16GB,queue=short", host="127.0.0.1") as cluster:
+        assert line in cluster.job_script() and "--nthreads 1" in cluster.job_script()
