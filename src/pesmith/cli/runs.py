@@ -66,7 +66,8 @@ def report(run: "Run", place: Path, as_json: bool) -> None:
         say_json({**run.summary(), "run": str(place)})
     else:
         say(
-            f"{tally.points} points at {run.level}: {tally.computed} computed, {tally.reused} reused, {tally.failed} failed"
+            f"{tally.points} points at {run.level}: "
+            f"{tally.computed} computed, {tally.reused} reused, {tally.failed} failed"
         )
         if run.setup and run.setup.computed:
             say(f"The minimum and its modes took {run.setup.computed} more.")

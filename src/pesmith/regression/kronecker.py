@@ -216,7 +216,7 @@ class GridMean:
 
     def evaluate(self, x: Array, gradient: bool = False) -> tuple[Array, Array]:
         values, slopes = zip(*(bars.evaluate(x, gradient) for bars in self.orders), strict=True)
-        return sum(values) + self.offset, sum(slopes)
+        return np.sum(values, axis=0) + self.offset, np.sum(slopes, axis=0)
 
     def hessian_products(self, x: Array, directions: Array) -> Array:
         size = x.shape[1]

@@ -6,7 +6,7 @@ constants, and the minimum and its modes then come from the surface itself.
 
 import logging
 import warnings
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,9 @@ class _Search:
         self.learner, self.goal, self.cheap = learner, goal, cheap
         numbers = learner.labeller.numbers
         self.masses = atomic_masses(numbers, goal.options.get("isotopes"))
-        self.modes = cheap.modes if cheap else _tamed(normal_modes(start, guess_hessian(numbers, start), self.masses))
+        self.modes: Modes = (
+            cheap.modes if cheap else _tamed(normal_modes(start, guess_hessian(numbers, start), self.masses))
+        )
         self.found: Spectrum | None = None
         self.rounds: list[Round] = []
         self.lost = self.refusals = 0
@@ -100,7 +102,7 @@ class _Search:
         if self.cheap is not None:
             self.cheap.learner.include(positions)
             self.cheap.learner.refit()
-        self.learner.refit(self.cheap and self.cheap.learner.surface)
+        self.learner.refit(self.cheap.learner.model if self.cheap else None)
 
     def _explore(self) -> None:
         """Points that need no surface, round the best geometry known."""
@@ -172,7 +174,7 @@ class _Search:
             probe = self._probe()
             if self.cheap is not None and learner.is_correction:
                 self.cheap.refine(probe, self.modes)
-                learner.refit(self.cheap.learner.surface)
+                learner.refit(self.cheap.learner.model)
             assert learner.surface is not None
             std = float(probe.std(learner.covariance(probe.positions, whole=True)).max())
             self._record(std, shift)
@@ -220,8 +222,8 @@ class _Search:
         notes = list(found.notes)
         if not met:
             notes.append(
-                f"The budget of {self.goal.budget} points ran out with error bars of up to {self.rounds[-1].error_bar:.2g} "
-                f"cm-1, against a tolerance of {self.goal.tolerance:g}, unconfirmed. Run again with a larger --budget."
+                f"The budget of {self.goal.budget} points ran out before the tolerance was confirmed: error bars "
+                f"are up to {self.rounds[-1].error_bar:.2g} cm-1. Run again with a larger --budget."
             )
         if self.cheap is not None and not self.learner.is_correction:
             notes.append("The baseline did not lower the errors, so it was not used.")
@@ -238,7 +240,7 @@ def learn_spectrum(target: Learner, cheap: Learner | None, start: Array, goal: G
     found = search.run()
     assert found is not None and target.model is not None
     return LearnedSpectrum(
-        **{field.name: getattr(found, field.name) for field in fields(found)} | {"single_points": target.calls},
+        **vars(replace(found, single_points=target.calls)),
         surface=target.model,
         rounds=tuple(search.rounds),
         level=target.level.key,

@@ -67,7 +67,7 @@ class Adga:
         self._fill()
         before, self.fits = self.fits, {cut: self._fit(cut) for cut in self.boxes}
         field = solve_vscf(self._field().hamiltonian(), _GROWTH * self.ends)
-        axes = [np.linspace(*(_GROWTH * ends), 801) for ends in self.ends]
+        axes = [np.linspace(low, high, 801) for low, high in _GROWTH * self.ends]
         moments = []
         for mode, q in enumerate(axes):
             integrand = field.density(mode, q, _MODALS)[:, None] * np.vander(q, _DEGREES[1] + 1, True)
@@ -88,16 +88,16 @@ class Adga:
                 failing = np.abs(new - integrals(cut, before[cut])) > np.maximum(RELATIVE * np.abs(new), ABSOLUTE)
             self.boxes[cut], refined = (
                 np.concatenate([boxes[~failing], _halved(boxes[failing])]),
-                refined or failing.any(),
+                refined or bool(failing.any()),
             )
         for mode, (q, cumulative) in enumerate(zip(axes, moments, strict=True)):
             inside = np.interp(self.ends[mode], q, cumulative[:, 0])
             beyond = np.array([inside[0], cumulative[-1, 0] - inside[1]])
             # Mirror-image sides must not part company over rounding.
-            for side in np.flatnonzero(beyond.round(9) > _BEYOND):
+            for side in np.flatnonzero(beyond.round(9) > _BEYOND).tolist():
                 self._grow(mode, side)
                 refined = True
-        return bool(refined)
+        return refined
 
     def _grow(self, mode: int, side: int) -> None:
         old = self.ends[mode, side]

@@ -187,7 +187,7 @@ class Labeller:
             raise
 
     def take_results(self, level: Level, results: Dataset) -> None:
-        """Store labels computed elsewhere. Those of waiting geometries are filed under these, however they were turned."""
+        """Store labels computed elsewhere. Each is filed under the geometry that waited for it, if one did."""
         if results.energies is None or not np.isfinite(results.energies).any():
             raise DataError(f"The results for {level.key} have no energies.")
         results = results[np.isfinite(results.energies)]
@@ -209,7 +209,7 @@ class Labeller:
         tally.reused = tally.points - tally.computed
 
 
-def _labels(data: Dataset, i: int) -> Labels:
+def _labels(data: Dataset, i: int | np.integer) -> Labels:
     assert data.energies is not None
     forces, dipole = (None if v is None or np.isnan(v[i]).any() else v[i] for v in (data.forces, data.dipoles))
     return Labels(float(data.energies[i]), forces, dipole)

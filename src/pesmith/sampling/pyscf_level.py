@@ -51,7 +51,7 @@ class PyscfLevel(Level):
                 parse_xc(self.method)
             except (KeyError, ValueError, NotImplementedError):
                 raise SetupError(
-                    f"Unknown method {self.method!r}. Choose hf, {', '.join(CORRELATED)}, or a functional such as b3lyp."
+                    f"Unknown method {self.method!r}. Choose hf, {', '.join(CORRELATED)}, or a functional like b3lyp."
                 ) from None
         if (electrons := int(numbers.sum()) - self.charge) < max(1, self.spin) or (electrons - self.spin) % 2:
             raise SetupError(

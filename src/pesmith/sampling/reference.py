@@ -59,7 +59,7 @@ def _directions(x: Array, hessian: Array) -> Array:
 
 def _gradient(labeller: Labeller, level: Level, x: Array, directions: Array, forces: bool) -> Array:
     if forces:
-        return -np.ravel(_energies(labeller, level, x[None], True)[1])
+        return -np.asarray(_energies(labeller, level, x[None], True)[1]).ravel()
     steps = 0.25 * _STEP * directions.reshape(-1, *x.shape)
     ahead, behind = np.split(_energies(labeller, level, np.concatenate([x + steps, x - steps]), False)[0], 2)
     return (ahead - behind) / (0.5 * _STEP) @ directions

@@ -94,7 +94,7 @@ def _opened(folder: PathLike | None, data: Dataset, names: list[Any], options: d
         yield labeller, *levels
         for key, tally in labeller.tallies.items():
             if tally.failed:
-                message = f"{tally.failed} of {tally.points} points failed at {key}, and are left out. --retry tries them again."
+                message = f"{tally.failed} of {tally.points} points failed at {key}. --retry tries them again."
                 warnings.warn(message, PesmithWarning, stacklevel=4)
 
 
@@ -219,7 +219,7 @@ def spectrum_from_level(
     _require("tolerance", tolerance, 1e-3, Real)
     _require("seed", seed, 0)
     data, start = _start(geometry)
-    own = {
+    own: dict[str, Any] = {
         name: options.pop(name) for name in ("states", "coupling", "freeze", "isotopes", "watson") if name in options
     }
     # A mistake in these must not come to light only after the calculations.

@@ -66,7 +66,8 @@ class Store:
     """
 
     def __init__(self, folder: PathLike | None, numbers: Indices | None = None) -> None:
-        self.folder, self._lock = None if folder is None else Path(folder), None
+        self.folder = None if folder is None else Path(folder)
+        self._lock: Any = None
         with self._reporting():
             if self.folder is not None and numbers is not None:
                 self._take(self.folder)
@@ -95,7 +96,7 @@ class Store:
         with self._reporting():
             if (version := self._database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise InputError(
-                    f"{self.folder} has run format {version}; pesmith {__version__} reads up to {FORMAT}. Upgrade pesmith."
+                    f"{self.folder} has run format {version}; {__version__} reads up to {FORMAT}. Upgrade pesmith."
                 )
             if not version and numbers is not None:
                 self._database.executescript(_SCHEMA)
@@ -207,7 +208,8 @@ class Store:
     def failures(self) -> list[tuple[str, str, int]]:
         """Each level's reasons, with how many points each accounts for."""
         return self._query(
-            "SELECT level, failure, count(*) FROM points WHERE failure IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC LIMIT 10"
+            "SELECT level, failure, count(*) FROM points WHERE failure IS NOT NULL "
+            "GROUP BY 1, 2 ORDER BY 3 DESC LIMIT 10"
         )
 
 

@@ -20,7 +20,7 @@ _FRICTION = 0.01 / units.fs
 
 
 def explore(surface: Surface, starts: Array, masses: Array, temperature: float, rng: np.random.Generator) -> Array:
-    """Frames of Langevin (BAOAB) trajectories. A walker goes back to its start where the surface is off by several kT."""
+    """Frames of Langevin (BAOAB) trajectories. A walker starts again where the error bar is several kT."""
     thermal, inertia = units.kB * temperature, masses[:, None]
     x, damping = starts.copy(), np.exp(-_FRICTION * _STEP)
     v, frames = np.sqrt(thermal / inertia) * rng.standard_normal(x.shape), []

@@ -120,7 +120,7 @@ def queue_cluster(description: str, **scheduler: Any) -> Any:
     pairs = (item.partition("=") for item in rest.split(",") if item)
     settings: dict[str, Any] = {k.strip(): int(v) if v.isdecimal() else v.strip() for k, _, v in pairs}
     # A job runs one point at a time on all its cores. Dask would otherwise restart a worker that uses its memory.
-    fixed = {"processes": 1, "worker_extra_args": ["--nthreads", "1", "--memory-limit", "0"]}
+    fixed: dict[str, Any] = {"processes": 1, "worker_extra_args": ["--nthreads", "1", "--memory-limit", "0"]}
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     make = dask_jobqueue.SLURMCluster if kind.lower() == "slurm" else dask_jobqueue.PBSCluster
     try:
@@ -183,7 +183,8 @@ def run(pool: Pool, level: Level, numbers: Indices, positions: Array, forces: bo
         while (waiting or suspects) and len(flying) < pool.capacity:
             group = [suspects.popleft()] if suspects else [waiting.popleft() for _ in range(min(size, len(waiting)))]
             flying[pool.submit(level, numbers, positions[group], forces)] = group
-        arrived, stop = {}, None
+        arrived: dict[int, Outcome] = {}
+        stop = None
         for future in wait(flying, return_when=FIRST_COMPLETED).done:
             group, error = flying.pop(future), future.exception()
             if error is None:

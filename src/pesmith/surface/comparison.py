@@ -123,9 +123,9 @@ def compare(
         levels[name] = source
 
     rows: list[Row] = []
-    for size, name, method in (cases := list(product(sizes, levels, chosen))):
+    for size, level, method in (cases := list(product(sizes, levels, chosen))):
         log.info("Fit %d of %d: %s on %d frames", len(rows) + 1, len(cases), method, size)
-        rows.append(_attempt(Row(method, name, size), pool[:size], test, levels[name], settings.for_method(method)))
+        rows.append(_attempt(Row(method, level, size), pool[:size], test, levels[level], settings.for_method(method)))
     return Comparison(tuple(rows), description, test)
 
 

@@ -132,7 +132,7 @@ def _left_out(found: CompleteGrid, orders: list[Bars], count: int) -> tuple[Arra
         for axis in range(order):
             both = np.array(own[order - 1][axis])
             for axes in (axes for axes in _subsets(order) if axis in axes):
-                both += np.array(own[len(axes) - 1][axes.index(axis)])[:, *found.lower(order, axes)]
+                both += [part[found.lower(order, axes)] for part in own[len(axes) - 1][axes.index(axis)]]
             np.moveaxis(both, axis + 2, 0)[[0, -1]] = np.nan
             taken = frames % order == axis
             errors[frames[taken]], variances[frames[taken]] = both[:, taken]
