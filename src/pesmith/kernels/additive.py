@@ -76,7 +76,8 @@ class Additive(Kernel):
         return self.kernel.singles_out_features
 
     @cached_property
-    def _factors(self) -> Array:
+    def factors(self) -> Array:
+        """w_r / C(d, r)."""
         return np.array([w / comb(len(self.leaves), r) for r, w in enumerate([1.0, *self.weights], 1)])
 
     def rows(self, jets: Array) -> list[Any]:
@@ -99,14 +100,14 @@ class Additive(Kernel):
             for (leaf, a, b), slots in zip(sides, self.slots, strict=True):
                 tile = leaf.tile(a, b)
                 # ∂e_{r+1}/∂k_j is e_r of the other leaves.
-                on_leaf, others = self._factors[0] * weights, None
-                for factor, e in zip(self._factors[1:], sums, strict=False):
+                on_leaf, others = self.factors[0] * weights, None
+                for factor, e in zip(self.factors[1:], sums, strict=False):
                     others = e - (tile.values if others is None else rules.multiply(others, tile.values))
                     on_leaf += factor * rules.multiply_back(weights, others)
                 gradient = tile.back(on_leaf, want)
                 theta[slots] += gradient.theta
                 inputs = inputs + gradient.inputs
-            on_orders = self._factors * [np.einsum("icej,icej->", weights, e) for e in sums]
+            on_orders = self.factors * [np.einsum("icej,icej->", weights, e) for e in sums]
             return Gradient(np.append(theta, on_orders[1:]), inputs)
 
-        return Tile(reduce(np.add, (f * e for f, e in zip(self._factors, sums, strict=True))), back)
+        return Tile(reduce(np.add, (f * e for f, e in zip(self.factors, sums, strict=True))), back)

@@ -37,14 +37,14 @@ class Sparse(NamedTuple):
     def of(cls, jets: Array, images: Array, lanes: bool) -> "Sparse":
         """`images` (A, F) is 1 where an image has a feature."""
         n, p, size = jets.shape
-        moves = jets.any(axis=0).T
+        moves = np.array(jets.any(axis=0)).T
         moves[:, 0] = False
         features, slots = np.nonzero(moves)
         owners, reached = np.nonzero(images @ moves)
         arrange = in_lanes if lanes else np.array
         starts, bounds = np.searchsorted(features, range(size + 1)), np.searchsorted(owners, range(len(images) + 1))
         x, slopes = (np.ascontiguousarray(arrange(part)) for part in (jets[:, 0], jets[:, slots, features]))
-        return cls(x, slopes, *(v.astype(np.uint32) for v in (starts, slots, bounds, reached)), n, p)
+        return cls._make((x, slopes, *(v.astype(np.uint32) for v in (starts, slots, bounds, reached)), n, p))
 
 
 @compiled

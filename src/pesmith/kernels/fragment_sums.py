@@ -67,7 +67,7 @@ class FragmentSum:
         values, slopes = zip(*found, strict=True)
         return np.array(values), np.array(slopes)
 
-    def _in_numpy(self, x: Array) -> tuple[float, Array]:
+    def _in_numpy(self, x: Array) -> tuple[float, Any]:
         terms = self.kernel.terms
         matrix, delta, f = _compare(self.kernel, x, self.centres)
         t = self.directions.T[terms.right]
@@ -76,18 +76,19 @@ class FragmentSum:
         return np.sum(self.weights * f[0] + s * f[1]), np.bincount(terms.left, on_delta.sum(axis=1), len(x))
 
     @cached_property
-    def _lanes(self) -> tuple[Any, Any, list[tuple[Array, ...]]]:
-        from pesmith.kernels import fragment_loops
+    def _lanes(self) -> tuple[Any, list[tuple[Array, ...]]]:
         from pesmith.linalg.lanes import in_lanes
 
         arrays = [in_lanes(part) for part in (self.centres, self.weights[:, None], self.directions)]
         batches = -(-len(self.centres) * len(self.kernel.terms.factors) // _BATCH)
         parts = zip(*(np.array_split(array, min(batches, len(array))) for array in arrays), strict=True)
-        return fragment_loops, self.kernel.radial(self.kernel.lanes), list(parts)
+        return self.kernel.radial(self.kernel.lanes), list(parts)
 
     def at(self, x: Array) -> tuple[float, Array]:
         """f and its gradient at one x (F,), compiled."""
-        loops, radial, parts = self._lanes
+        import pesmith.kernels.fragment_loops as loops
+
+        radial, parts = self._lanes
         terms, value, gradient = tuple(self.kernel.terms), 0.0, np.zeros(len(x))
         for centres, weights, directions in parts:
             u, s = loops.sum_forward(terms, x, centres, directions)

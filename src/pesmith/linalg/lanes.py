@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, njit, types
+from numba.extending import models, overload, register_model
 
 from pesmith.arrays import Array
 
@@ -19,7 +19,8 @@ WIDTH = 16
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDEX = ir.IntType(32)
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+intrinsic: Any = extending.intrinsic  # its stubs do not know that the first argument goes
+compiled: Any = njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Lanes(types.Type):

@@ -82,6 +82,7 @@ def find_families(numbers: Indices, graph: Graph, positions: Array, symmetric: b
     atoms, steps = np.arange(len(numbers)), count_steps(graph)
     labels = {False: colours(graph, numbers), True: 100 * numbers + graph.sum(axis=1)} if symmetric else None
     seen: set[tuple[bool, frozenset[int]]] = set()
+    made: set[tuple[tuple[int, ...], bytes]] = set()
 
     def families(kind: str, shared: bool, sets: list[Indices]) -> Iterator[Family]:
         for members in sets:
@@ -90,7 +91,10 @@ def find_families(numbers: Indices, graph: Graph, positions: Array, symmetric: b
             ordered = members[np.argsort(-graph[members].sum(axis=1), kind="stable")]
             if (found := _placements(ordered, labels[shared] if labels else atoms, steps)) is not None:
                 seen.update((shared, frozenset(placement)) for placement in found.tolist())
-                yield Family(kind, shared, found, _coordinates(graph[np.ix_(ordered, ordered)]))
+                # An own function adds nothing to a shared one that has no other placements.
+                if (key := (found.shape, found.tobytes())) not in made:
+                    made.add(key)
+                    yield Family(kind, shared, found, _coordinates(graph[np.ix_(ordered, ordered)]))
 
     chosen = _within_budget([f for plan in _plans(numbers, graph, positions) for f in families(*plan)], _BUDGET)
     if not any(family.placements.shape[1] == len(numbers) for family in chosen):

@@ -30,7 +30,7 @@ _MOST_HELD = 500
 _TOLERANCE = 2e-3  # of the held-out error, for what the solver leaves of the equations
 _GOOD_ENOUGH = 0.1
 _MOST_ITERATIONS = 1000
-_PATIENCE = 100
+_PATIENCE = 250
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _iterate(
         z = factor.solve(residual[:rows])
         if process.mean is None:
             z -= (z @ is_value[:rows]) * along
-        gain = residual[:rows] @ z
+        gain = float(residual[:rows] @ z)
         step, previous = z + (gain / previous) * step, gain
         image = _product(process, data, step)
         length = gain / (step @ image[:rows])

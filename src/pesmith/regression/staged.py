@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_ROWS = 900
 _GROWTH = 2.2
-_TOLERANCE = 4e-3  # the gain, for each observation, that is no longer worth `_PATIENCE` evaluations
+_TOLERANCE = 6e-3  # the gain, for each observation, that is no longer worth `_PATIENCE` evaluations
 _PATIENCE = 3
 _MOST_EVALUATIONS = 80
 _LONGEST_STEP = 1.5

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -78,6 +79,10 @@ class Surface(ABC):
 
     def dipoles(self, positions: Array) -> Array | None:
         """(n, 3) in e Å; None if they were not learned."""
+        return None
+
+    def stepper(self) -> Callable[[Array], tuple[float, Array]] | None:
+        """A quicker `evaluate` for one geometry (N, 3) after another, if there is one."""
         return None
 
     def _numbering(self, positions: Array) -> Indices | None:

@@ -1,12 +1,16 @@
 """A surface as an ASE calculator."""
 
+import math
 import warnings
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from ase import Atoms
 from ase.calculators.calculator import Calculator, all_changes
 
+from pesmith.arrays import Array, Indices
 from pesmith.errors import PesmithWarning
 
 if TYPE_CHECKING:
@@ -18,6 +22,9 @@ class SurfaceCalculator(Calculator):
 
     It warns each time the atoms leave the data. The energy's standard deviation costs more than the forces,
     so it is computed only for `get_property("energy_std", atoms)`; likewise "hessian".
+
+    From the second geometry on, while only the positions change and they stay inside the data, it runs compiled
+    code and keeps the atoms' numbering. ASE's own bookkeeping would take longer than that, so it is cut short.
     """
 
     implemented_properties = ["energy", "free_energy", "forces", "energy_std", "hessian"]  # noqa: RUF012
@@ -26,9 +33,44 @@ class SurfaceCalculator(Calculator):
         super().__init__()
         self.surface = surface
         self._was_outside = False
+        self._places: Indices | None = None
 
     def _get_name(self) -> str:
         return "pesmith"
+
+    @cached_property
+    def _step(self) -> Callable[[Array], tuple[float, Array]] | None:
+        return self.surface.stepper()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_step"}
+
+    def check_state(self, atoms: Atoms, tol: float = 1e-15) -> list[str]:
+        """A free molecule's energy depends on nothing else. Any change counts, however small."""
+        if self.atoms is None:
+            return list(all_changes)
+        old = self.atoms
+        pairs = ("positions", old.positions, atoms.positions), ("numbers", old.numbers, atoms.numbers)
+        return [name for name, a, b in (*pairs, ("pbc", old.pbc, atoms.pbc)) if a.tobytes() != b.tobytes()]
+
+    def get_property(self, name: str, atoms: Atoms | None = None, allow_calculation: bool = True) -> Any:
+        moved = allow_calculation and atoms is not None and self.check_state(atoms) == ["positions"]
+        if moved and name in ("energy", "free_energy", "forces") and self._advance(atoms):  # type: ignore[arg-type]
+            return self.results[name].copy() if name == "forces" else self.results[name]
+        return super().get_property(name, atoms, allow_calculation)
+
+    def _advance(self, atoms: Atoms) -> bool:
+        """Whether the quick way gave the results."""
+        if self._step is None or self._was_outside or not self.results:
+            return False
+        positions = atoms.positions if self._places is None else atoms.positions[self._places.argsort()]
+        energy, forces = self._step(positions)
+        if not math.isfinite(energy) or self.surface.is_outside(positions[None], np.array([energy]))[0]:
+            return False
+        self.atoms.positions[:] = atoms.positions
+        forces = forces if self._places is None else forces[self._places]
+        self.results = {"energy": energy, "free_energy": energy, "forces": forces, "outside": False}
+        return True
 
     def calculate(
         self,
@@ -39,7 +81,8 @@ class SurfaceCalculator(Calculator):
         atoms = self.atoms if atoms is None else atoms
         assert atoms is not None
         found = self.surface.predict(atoms, std="energy_std" in properties)
-        self.atoms = atoms.copy()
+        places = self.surface.arrange(atoms)[1]
+        self.atoms, self._places = atoms.copy(), None if places is None else places[0]
         energy, outside = float(found.energy), bool(found.outside)
         self.results = {"energy": energy, "free_energy": energy, "forces": found.forces, "outside": outside}
         if found.energy_std is not None:

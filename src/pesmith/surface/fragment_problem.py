@@ -143,7 +143,7 @@ def _kernel(layout: Layout, families: list[Family], descriptor: Shapes, graph: G
         exponents.append((np.log(_EXPONENT), [("alphas", 0.7), (("alphas", sort), 0.7), (("alpha", i), 0.3)]))
         for f in fragment.rows[0, np.unique(fragment.owners, return_index=True)[1]]:
             kind, atoms, _ = descriptor.table[f]
-            span = kind, min(5, steps[atoms]) if kind == "inverse" else 0
+            span = kind, min(5, int(steps[atoms])) if kind == "inverse" else 0
             hydrogens = int((descriptor.numbers[list(atoms)] == 1).sum())
             place = kind, *sorted(colour[list(atoms)].tolist())
             ties: list[Tie] = [(i, 0.4), ((sort, span), 0.5), ((span, hydrogens), 0.7), (place, 0.3), ((i, f), 0.25)]
