@@ -52,12 +52,15 @@ def find_grid(data: Dataset) -> Grid | None:
         return None
     roots = np.repeat(np.sqrt(atomic_masses_common[data.numbers]), 3)
     weighted = data.positions.reshape(n, -1) * roots
-    sample = weighted[:: 1 + n // 5000]
-    # A lopsided grid's origin is near its middle, but need not be the nearest point.
-    for centre in np.square(weighted - np.median(sample, axis=0)).sum(axis=1).argsort()[:3]:
-        if found := _grid_about(weighted - weighted[centre], max(1, 3 * atoms - 5)):
-            return Grid(data.positions[centre], (found[0] / roots).reshape(-1, atoms, 3), *found[1:])
-    return None
+    middle = np.square(weighted - weighted.mean(axis=0)).sum(axis=1).argmin()
+    if (found := _grid_about(weighted - weighted[middle], max(1, 3 * atoms - 5))) is None:
+        return None
+    axes, values, places = (found[0] / roots).reshape(-1, atoms, 3), *found[1:]
+    # A lopsided grid's origin is not its middle, but most frames leave each mode there.
+    counts = [np.bincount(column) - 0.5 * (own != 0) for column, own in zip(places.T, values, strict=True)]
+    zeros = [own[count.argmax()] for own, count in zip(values, counts, strict=True)]
+    shifted = tuple(own - zero for own, zero in zip(values, zeros, strict=True))
+    return Grid(data.positions[middle] + np.tensordot(zeros, axes, 1), axes, shifted, places)
 
 
 def _grid_about(shifts: Array, most: int) -> tuple[Array, tuple[Array, ...], Indices] | None:
