@@ -5,8 +5,10 @@ from 10 upwards until the error rises, but on 200 of the test frames, which favo
 """
 
 import logging
+import os
 import resource
 import tempfile
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -25,6 +27,13 @@ def rmd17(folder, molecule, part):
     return pesmith.read(folder / "rmd17" / f"rmd17_{molecule}_{part}_01.npz", energy_unit="kcal/mol")
 
 
+def spent(function):
+    """The seconds on the clock and on the processor, with those of finished child processes; and the result."""
+    before = sum(os.times()[:4])
+    seconds, result = timed(function)
+    return (seconds, sum(os.times()[:4]) - before), result
+
+
 def call_seconds(calculator, frames):
     """One call for forces through ASE, at a new geometry each time."""
     atoms, geometries = Atoms(frames.numbers, frames.positions[0], calculator=calculator), iter(frames.positions)
@@ -37,7 +46,7 @@ def call_seconds(calculator, frames):
 
 
 def ours(training, test, settings):
-    seconds, surface = timed(lambda: pesmith.fit(training))
+    seconds, surface = spent(lambda: pesmith.fit(training))
     if settings.keep:
         surface.save(settings.keep / f"{training.formula}-{len(training)}.pes")
     found = surface.test(test)
@@ -69,20 +78,21 @@ def sgdml(training, test, settings):
         return best[1]
 
     logging.disable(logging.WARNING)
-    seconds, model = timed(search)
+    seconds, model = spent(search)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "model.npz"), **model)
         return error(model, test), seconds, SGDMLCalculator(Path(folder, "model.npz")), f"sigma {model['sig']}"
 
 
 def measure(program, molecule, n, settings):
+    warnings.filterwarnings("ignore", "This geometry lies outside")
     if settings.verbose:
         logging.basicConfig(format="%(relativeCreated)8.0f ms  %(message)s")
         logging.getLogger("pesmith").setLevel(logging.INFO)
     training, test = rmd17(settings.data, molecule, "train")[:n], rmd17(settings.data, molecule, "test")
     error, seconds, calculator, remark = {"pesmith": ours, "sgdml": sgdml}[program](training, test, settings)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    row(molecule, n, program, 1e3 * float(error), seconds, memory, 1e3 * call_seconds(calculator, test), remark)
+    row(molecule, n, program, 1e3 * float(error), *seconds, memory, 1e3 * call_seconds(calculator, test), remark)
 
 
 def main():
@@ -94,7 +104,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder for the fitted surfaces")
     parser.add_argument("--verbose", action="store_true")
     settings = parser.parse_args()
-    row("molecule", "frames", "program", "force MAE, meV/Å", "fit, s", "peak memory, GB", "one call, ms", "")
+    row("molecule", "frames", "program", "force MAE, meV/Å", "fit, s", "CPU, s", "memory, GB", "one call, ms", "")
     for molecule in settings.molecules:
         for n in settings.train:
             for program in settings.programs:

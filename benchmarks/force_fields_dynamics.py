@@ -13,13 +13,13 @@ import pesmith
 from pesmith.molecule.bonds import stretch
 
 
-def trajectory(surface, kelvin, picoseconds):
-    """At constant energy, in steps of 0.5 fs, starting with the mean energy of 2 ps under a thermostat."""
+def trajectory(surface, kelvin, picoseconds, femtoseconds):
+    """At constant energy, starting with the mean energy of 2 ps under a thermostat."""
     atoms = Atoms(surface.numbers, surface.record.training.positions[0], calculator=surface.calculator())
-    step, rng, warm, samples = 0.5 * units.fs, np.random.default_rng(0), [], []
+    step, rng, warm, samples = femtoseconds * units.fs, np.random.default_rng(0), [], []
     warming = Langevin(atoms, step, temperature_K=kelvin, friction=0.02 / units.fs, fixcm=False, rng=rng)
     warming.attach(lambda: warm.append((atoms.get_total_energy(), atoms.copy())), 10)
-    warming.run(4000)
+    warming.run(round(2000 / femtoseconds))
     energies = np.array([energy for energy, _ in warm[50:]])
     start = warm[50 + np.abs(energies - energies.mean()).argmin()][1]
     atoms.positions, atoms.arrays["momenta"] = start.positions, start.get_momenta()
@@ -30,7 +30,7 @@ def trajectory(surface, kelvin, picoseconds):
 
     dynamics, frames = VelocityVerlet(atoms, step), []
     dynamics.attach(sample, 10)
-    dynamics.run(round(2000 * picoseconds))
+    dynamics.run(round(1000 * picoseconds / femtoseconds))
     energy, temperature, outside = np.array(samples).T
     drift = np.polyfit(np.linspace(0, 1, len(energy)), energy, 1)[0] / len(atoms)
     ratios, bonds = stretch(surface.numbers, np.array(frames)), surface.symmetry.bonds
@@ -43,6 +43,7 @@ def main():
     parser.add_argument("--train", type=int, default=200)
     parser.add_argument("--kelvin", nargs="+", type=float, default=[500.0])
     parser.add_argument("--picoseconds", type=float, default=100.0)
+    parser.add_argument("--step", type=float, default=0.5, help="in fs")
     parser.add_argument("--kept", type=Path, help="the folder of `force_fields.py --keep`, to spare fitting again")
     settings = parser.parse_args()
     warnings.simplefilter("ignore", pesmith.PesmithWarning)
@@ -52,7 +53,7 @@ def main():
         name = f"{training.formula}-{len(training)}.pes"
         surface = pesmith.load(settings.kept / name) if settings.kept else pesmith.fit(training)
         for kelvin in settings.kelvin:
-            row(molecule, *trajectory(surface, kelvin, settings.picoseconds))
+            row(molecule, *trajectory(surface, kelvin, settings.picoseconds, settings.step))
 
 
 if __name__ == "__main__":

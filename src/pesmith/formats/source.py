@@ -179,7 +179,7 @@ def source_text(surface: Surface, language: str, name: str = "pesmith") -> str:
     values |= {"test_x": x, "test_energy": energies, "test_gradient": -forces, "tolerance": tolerance}
     values |= {"atoms": x.shape[1], "size": x[0].size, "nodes": len(program.numbers)}
     fields = {key: argument(value) for key, value in values.items()}
-    used = dict.fromkeys([routines.run_tape, routines.reverse_tape, *(routine for routine, _ in program.calls)])
+    used: Any = dict.fromkeys([routines.run_tape, routines.reverse_tape, *(routine for routine, _ in program.calls)])
     return template.format(
         **fields,
         name=name,

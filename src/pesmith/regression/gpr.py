@@ -172,9 +172,23 @@ def as_trained(
     return Trained(model, posterior.held_out, notes_on(posterior.jitter, optimum))
 
 
+def _allow_for_tuning(posterior: Posterior, slots: int) -> Posterior:
+    """Hundreds of hyperparameters, tuned on the values alone, flatter the leave-one-out errors of those values.
+
+    The sum of the squared shifts counts the ones that the data have fixed. Expecting less of the held-out errors
+    widens the error bars that are calibrated on them.
+    """
+    kernel, held_out = posterior.variance.process.kernel, posterior.held_out
+    if held_out is None or slots > 1 or not isinstance(kernel, Fragments):
+        return posterior
+    optimism = 1.0 + 2.0 * float(kernel.theta @ kernel.theta) / len(held_out.errors)
+    return replace(posterior, held_out=replace(held_out, variances=held_out.variances / optimism**2))
+
+
 def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> Trained:
     if (plan := _choose_plan(problem, settings)) is None:
-        return as_trained("gpr", "cholesky", problem, *fit_posterior(problem, settings, cross_validate))
+        posterior, optimum = fit_posterior(problem, settings, cross_validate)
+        return as_trained("gpr", "cholesky", problem, _allow_for_tuning(posterior, problem.data.slots), optimum)
     objective = objective_for(problem, settings)
     optimum = optimise(objective, settings, problem.one_mode)
     posterior, steps = solve(objective.process_at(optimum.theta), problem.data, plan, _variance_rows(settings))

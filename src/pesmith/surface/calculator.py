@@ -23,8 +23,8 @@ class SurfaceCalculator(Calculator):
     It warns each time the atoms leave the data. The energy's standard deviation costs more than the forces,
     so it is computed only for `get_property("energy_std", atoms)`; likewise "hessian".
 
-    From the second geometry on, while only the positions change and they stay inside the data, it runs compiled
-    code and keeps the atoms' numbering. ASE's own bookkeeping would take longer than that, so it is cut short.
+    From the second geometry on, while only the positions change, it runs compiled code, and checks the atoms'
+    numbering only outside the data. ASE's own bookkeeping would take longer than that, so it is cut short.
     """
 
     implemented_properties = ["energy", "free_energy", "forces", "energy_std", "hessian"]  # noqa: RUF012
@@ -33,7 +33,7 @@ class SurfaceCalculator(Calculator):
         super().__init__()
         self.surface = surface
         self._was_outside = False
-        self._places: Indices | None = None
+        self._order: Indices | None = None
 
     def _get_name(self) -> str:
         return "pesmith"
@@ -61,16 +61,25 @@ class SurfaceCalculator(Calculator):
 
     def _advance(self, atoms: Atoms) -> bool:
         """Whether the quick way gave the results."""
-        if self._step is None or self._was_outside or not self.results:
+        if self._step is None or self._order is None:
             return False
-        positions = atoms.positions if self._places is None else atoms.positions[self._places.argsort()]
-        energy, forces = self._step(positions)
-        if not math.isfinite(energy) or self.surface.is_outside(positions[None], np.array([energy]))[0]:
+        positions = atoms.positions[self._order]
+        energy, arranged = self._step(positions)
+        if not math.isfinite(energy):
+            return False
+        outside = bool(self.surface.is_outside(positions[None], np.array([energy]))[0])
+        if outside and not np.array_equal(self._arrange(atoms), self._order):
             return False
         self.atoms.positions[:] = atoms.positions
-        forces = forces if self._places is None else forces[self._places]
-        self.results = {"energy": energy, "free_energy": energy, "forces": forces, "outside": False}
+        forces = np.empty_like(arranged)
+        forces[self._order] = arranged
+        self._record(energy, forces, outside)
         return True
+
+    def _arrange(self, atoms: Atoms) -> Indices:
+        """The order that puts the atoms in the surface's numbering."""
+        places = self.surface.arrange(atoms)[1]
+        return np.arange(len(atoms)) if places is None else places[0].argsort()
 
     def calculate(
         self,
@@ -81,14 +90,15 @@ class SurfaceCalculator(Calculator):
         atoms = self.atoms if atoms is None else atoms
         assert atoms is not None
         found = self.surface.predict(atoms, std="energy_std" in properties)
-        places = self.surface.arrange(atoms)[1]
-        self.atoms, self._places = atoms.copy(), None if places is None else places[0]
-        energy, outside = float(found.energy), bool(found.outside)
-        self.results = {"energy": energy, "free_energy": energy, "forces": found.forces, "outside": outside}
+        self.atoms, self._order = atoms.copy(), self._arrange(atoms)
+        self._record(float(found.energy), found.forces, bool(found.outside))
         if found.energy_std is not None:
             self.results["energy_std"] = float(found.energy_std)
         if "hessian" in properties:
             self.results["hessian"] = self.surface.hessian(atoms)
+
+    def _record(self, energy: float, forces: Array, outside: bool) -> None:
+        self.results = {"energy": energy, "free_energy": energy, "forces": forces, "outside": outside}
         left, self._was_outside = outside and not self._was_outside, outside
         if left:
             warnings.warn(

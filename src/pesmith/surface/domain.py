@@ -41,6 +41,8 @@ class Domain:
         x = descriptor.features(positions)
         low, high = pooled_range(x, descriptor.orbits if classes is None else classes)
         centre, half_range = (low + high) / 2, np.maximum((high - low) / 2, 1e-3)
+        if classes is not None:
+            half_range *= 1.0 + 16.0 / len(x)  # a few frames understate at least one of hundreds of ranges
         scaled = _sorted((x - centre) / half_range, classes)
         landmarks = scaled[:: -(-len(x) // _LANDMARKS)]
         # Thermal samples lie well above the minimum, which is still among them.
