@@ -12,12 +12,12 @@ import pesmith
 from pesmith.molecule.modes import Modes
 
 
-def converged(atoms, modes: Modes, tolerance):
+def converged(atoms, modes: Modes, tolerance, coupling=None):
     """Fundamentals from gradients at many independent points, with their largest standard deviation."""
     rng, count = np.random.default_rng(12345), {3: 300, 6: 500}.get(len(modes), 700)
     q = rng.uniform(0.4, 1.5, (count, 1)) * rng.standard_normal((count, len(modes)))
     frames = pesmith.Dataset(atoms.numbers, modes.geometries(q))
-    found = pesmith.spectrum(pesmith.fit(pesmith.compute(frames, "xtb").data), tolerance=tolerance)
+    found = pesmith.spectrum(pesmith.fit(pesmith.compute(frames, "xtb").data), tolerance=tolerance, coupling=coupling)
     return np.array([f.frequency for f in found.fundamentals]), max(f.std for f in found.fundamentals)
 
 
@@ -26,6 +26,7 @@ def main():
     parser.add_argument("molecules", nargs="*", default=SINGLE_WELL)
     parser.add_argument("--labels", nargs="+", default=["gradients"], choices=["gradients", "energies"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--coupling", type=int, help="fix the order of the expansion, in both spectra")
     parser.add_argument("--verbose", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("ignore", pesmith.PesmithWarning)
@@ -37,9 +38,10 @@ def main():
         for labels in given.labels:
             for seed in given.seeds:
                 options = {"level": "xtb", "forces": labels == "gradients", "seed": seed}
+                options |= {"coupling": given.coupling} if given.coupling else {}
                 try:
                     seconds, found = timed(lambda a=atoms, o=options: pesmith.spectrum(a, **o))
-                    reference = reference or converged(atoms, found.modes, found.tolerance)
+                    reference = reference or converged(atoms, found.modes, found.tolerance, given.coupling)
                 except pesmith.Error as error:
                     row(name, labels, seed, f"refused: {error}")
                     continue

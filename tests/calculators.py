@@ -12,7 +12,7 @@ class Water(Calculator):
     implemented_properties = ("energy", "forces")
 
     def __init__(self, scale=1.0, before=lambda x: None):
-        super().__init__()
+        super().__init__(scale=scale)
         self.scale, self.before = scale, before
 
     def calculate(self, atoms=None, properties=(), system_changes=()):
@@ -22,6 +22,11 @@ class Water(Calculator):
         if "CALLS" in os.environ:
             with open(os.environ["CALLS"], "a") as log:  # noqa: PTH123
                 log.write(f"{self.scale} {x.tobytes().hex()}\n")
+
+
+def changing():
+    print("a chatty program")
+    return Water(float(os.environ["SCALE"]))
 
 
 def cheap():

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pesmith.molecule.dataset import Dataset
     from pesmith.report.fit_report import write_report
     from pesmith.report.spectrum_report import write_spectrum_report
+    from pesmith.sampling.level_surface import LevelSurface
     from pesmith.sampling.runs import compute, sample, spectrum
     from pesmith.surface.base import Prediction, Surface
     from pesmith.surface.comparison import compare
@@ -28,6 +29,7 @@ __all__ = [
     "Dataset",
     "Error",
     "InputError",
+    "LevelSurface",
     "PesmithWarning",
     "Prediction",
     "Spectrum",
@@ -47,6 +49,7 @@ __all__ = [
 # Imported on first use, so that `pesmith --help` loads no NumPy and the numerical core no ASE.
 _HOMES = {
     "Dataset": "molecule.dataset",
+    "LevelSurface": "sampling.level_surface",
     "Prediction": "surface.base",
     "Surface": "surface.base",
     "compare": "surface.comparison",

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pesmith.arrays import Indices
 from pesmith.errors import InputError, PesmithWarning
 from pesmith.kernels import Features, Kernel, parse_kernel
+from pesmith.linalg.device import on
 from pesmith.regression import gpr, methods
 from pesmith.regression.model import Mean, Problem, Spread, Trained
 from pesmith.regression.process import Observations, Process, shuffle
@@ -121,6 +122,7 @@ class GPRegressor(_Regressor):
         optimiser: str | None = "lbfgs",
         cv_weight: float = 0.0,
         memory: float | None = None,
+        device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.kernel = kernel
@@ -131,6 +133,7 @@ class GPRegressor(_Regressor):
         self.optimiser = optimiser
         self.cv_weight = cv_weight
         self.memory = memory
+        self.device = device
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -139,7 +142,8 @@ class GPRegressor(_Regressor):
         if self.variance is not None and not self.variance > 0:
             raise InputError(f"The variance must be positive; got {self.variance}.")
         prior = Process(problem.kernel, mean=self.mean, variance=self.variance)
-        posterior, optimum = gpr.fit_posterior(problem, settings, False, prior, exact_variance=True)
+        with on(settings.device):
+            posterior, optimum = gpr.fit_posterior(problem, settings, False, prior, exact_variance=True)
         process = posterior.variance.process
         self.kernel_, self.noise_ = process.kernel, process.noise[0]
         self.mean_, self.variance_ = process.mean, process.variance
@@ -162,6 +166,7 @@ class SparseGPRegressor(_Regressor):
         likelihood: str = "concentrated",
         optimiser: str | None = "lbfgs",
         memory: float | None = None,
+        device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.kernel = kernel
@@ -171,6 +176,7 @@ class SparseGPRegressor(_Regressor):
         self.likelihood = likelihood
         self.optimiser = optimiser
         self.memory = memory
+        self.device = device
         self.random_state = random_state
 
 
@@ -187,6 +193,7 @@ class GPMCRegressor(_Regressor):
         noise: float | None = None,
         likelihood: str = "concentrated",
         memory: float | None = None,
+        device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.kernel = kernel
@@ -194,6 +201,7 @@ class GPMCRegressor(_Regressor):
         self.noise = noise
         self.likelihood = likelihood
         self.memory = memory
+        self.device = device
         self.random_state = random_state
 
 
@@ -211,6 +219,7 @@ class SparseGPMCRegressor(_Regressor):
         noise: float | None = None,
         likelihood: str = "concentrated",
         memory: float | None = None,
+        device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.kernel = kernel
@@ -219,6 +228,7 @@ class SparseGPMCRegressor(_Regressor):
         self.noise = noise
         self.likelihood = likelihood
         self.memory = memory
+        self.device = device
         self.random_state = random_state
 
 
@@ -239,6 +249,7 @@ class KernelRidgeRegressor(_Regressor):
         likelihood: str = "concentrated",
         optimiser: str | None = "lbfgs",
         memory: float | None = None,
+        device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.kernel = kernel
@@ -247,6 +258,7 @@ class KernelRidgeRegressor(_Regressor):
         self.likelihood = likelihood
         self.optimiser = optimiser
         self.memory = memory
+        self.device = device
         self.random_state = random_state
 
 
@@ -262,12 +274,14 @@ class SupportVectorRegressor(_Regressor):
         candidates: int | None = None,
         optimiser: str | None = "lbfgs",
         memory: float | None = None,
+        device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.kernel = kernel
         self.candidates = candidates
         self.optimiser = optimiser
         self.memory = memory
+        self.device = device
         self.random_state = random_state
 
 
@@ -288,6 +302,7 @@ class NeuralNetworkRegressor(_Regressor):
         learning_rate: float = 1e-2,
         batch: int = 4096,
         memory: float | None = None,
+        device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.activation = activation
@@ -299,4 +314,5 @@ class NeuralNetworkRegressor(_Regressor):
         self.learning_rate = learning_rate
         self.batch = batch
         self.memory = memory
+        self.device = device
         self.random_state = random_state

@@ -94,6 +94,15 @@ def test_compare_survives_a_failure_and_keeps_names_as_text(monkeypatch):
     assert "<b>" not in page and "Learning curves" in page
 
 
+def test_an_interrupted_comparison_keeps_its_finished_fits(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pesmith.regression.krr.train", interrupt)
+    assert "Use gpr" in run("compare water.xyz --methods gpr,krr,svr", 130)
+    assert Path("water-compare.csv").read_text().count("\n") == 3
+
+
 def test_compare_leaves_out_the_interior_grid_and_ends_with_advice():
     write("grid.xyz", water_grid(8, 2)[0])
     text = run("compare grid.xyz --split grid --methods gpr --optimiser basinhopping+adam")

@@ -149,3 +149,32 @@ def test_a_dask_cluster_survives_a_killed_worker(calls):
 def test_job_scripts(kind, line):
     with queue_cluster(f"{kind}:cores=8,memory=16GB,queue=short", host="127.0.0.1") as cluster:
         assert line in cluster.job_script() and "--nthreads 1" in cluster.job_script()
+
+
+def test_corrected_results_replace_the_old_and_rounded_ones_are_refused(calls):
+    write("water.xyz", Dataset(DATA.numbers, DATA.positions))
+    run("compute water.xyz --level file:x", 1)
+    with pytest.raises(InputError, match="six decimals"):
+        pesmith.compute(replace(DATA, positions=DATA.positions.round(3)), "file:x", "water.run")
+    pesmith.compute(replace(DATA, forces=-DATA.forces), "file:x", "water.run")
+    with pytest.warns(PesmithWarning, match="replace 12"):
+        assert pesmith.compute(DATA, "file:x", "water.run").tally.computed == 12
+    np.testing.assert_allclose(pesmith.read("water.run").forces, DATA.forces, atol=1e-9)
+
+
+def test_a_changed_calculator_is_refused_and_what_it_prints_stays_out_of_the_json(calls):
+    write("water.xyz", DATA[:2])
+    words = [sys.executable, "-m", "pesmith", "compute", "water.xyz", "--level", "ase:calculators:changing", "--json"]
+    first, second = (
+        subprocess.run(words, env={**os.environ, "SCALE": s}, capture_output=True, text=True) for s in "12"
+    )
+    assert json.loads(first.stdout)["computed"] == 2
+    assert second.returncode == 2 and "One level must be one method" in second.stderr
+
+
+def test_a_later_command_leaves_the_model_within_reach(calls):
+    pesmith.sample(DATA[0], WATER, "run", thermal=300, points=10)
+    pesmith.compute(DATA[0], "ase:calculators:cheap", "run")
+    assert pesmith.load(f"run#{WATER}").summary() == pesmith.load("run/model.pes").summary()
+    with pytest.raises(InputError, match="Name another level"):
+        pesmith.load("run")

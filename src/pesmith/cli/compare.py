@@ -34,12 +34,12 @@ def compare(
 ) -> None:
     """Find the best method and baseline for your data."""
     import pesmith
-    from pesmith.formats.sources import split_slice
     from pesmith.report import comparison_report as report
     from pesmith.report.tables import Units
+    from pesmith.surface.comparison import Interrupted
 
     reading, units = options.take_reading(rest), Units.of(unit)
-    name = str(output or f"{split_slice(data[0])[0].stem}-compare").removesuffix(".html").removesuffix(".csv")
+    name = str(output or f"{options.stem(data[0])}-compare").removesuffix(".html").removesuffix(".csv")
     page, sheet = Path(f"{name}.html"), Path(f"{name}.csv")
     options.require_outputs([page, sheet], [*data, *baselines, test])
     try:
@@ -47,12 +47,16 @@ def compare(
     except ValueError:
         raise InputError(f"--train takes whole numbers, as in 50,100,200; got {train!r}.") from None
     frames = pesmith.read(data, **reading)
-    comparison = pesmith.compare(
-        frames,
-        baselines={source: options.open_baseline(source, reading, frames.numbers, data[0]) for source in baselines},
-        test=pesmith.read(test, **reading) if test else None,
-        **options.given({"methods": methods and methods.replace(",", " ").split(), "train": sizes, **rest}),
-    )
+    status = 0
+    try:
+        comparison = pesmith.compare(
+            frames,
+            baselines={source: options.open_baseline(source, reading, frames.numbers, data[0]) for source in baselines},
+            test=pesmith.read(test, **reading) if test else None,
+            **options.given({"methods": methods and methods.replace(",", " ").split(), "train": sizes, **rest}),
+        )
+    except Interrupted as stop:
+        comparison, status = stop.finished, 130
     if as_json:
         say_json({**comparison.as_dict(), "report": str(page), "csv": str(sheet)})
     else:
@@ -60,5 +64,7 @@ def compare(
         say(f"\n{report.recommendation(comparison, units)}")
     report.write_csv(comparison, sheet)
     report.write_comparison(comparison, page, unit)
+    if status:
+        raise SystemExit(status)
     if comparison.recommended is None:
         raise ComputationError(f"Every fit failed. The first: {comparison.rows[0].failure}")

@@ -19,6 +19,7 @@ _ENDINGS = {"c": "c", "fortran": "f90", "mop": "mop", "xyz": "xyz"}
 @click.option("-o", "--output", type=Path, metavar="FILE", help="By default MODEL's name with the format's ending.")
 @click.option("--name", metavar="NAME", help="c, fortran: the routines are NAME_energy and so on. By default pesmith.")
 @vibrating
+@options.reading
 def export(model: str, kind: str, output: Path | None, name: str | None, **settings: Any) -> None:
     """Write a surface for another program.
 
@@ -34,15 +35,16 @@ def export(model: str, kind: str, output: Path | None, name: str | None, **setti
     from pesmith.formats.mop import export_mop
     from pesmith.formats.source import export_source
 
-    for option, value in ({"name": name} if kind == "mop" else settings).items():
-        if value not in (None, ()):
-            raise InputError(f"--{option} means nothing to --to {kind}. Drop it.")
-    output = output or Path(f"{Path(model).stem}.{_ENDINGS[kind]}")
+    reading, named = options.take_reading(settings), {"name": name}
+    for option, value in {"mop": named | reading, "xyz": named | settings}.get(kind, settings | reading).items():
+        if value not in (None, (), False):
+            raise InputError(f"--{option.replace('_', '-')} means nothing to --to {kind}. Drop it.")
+    output = output or Path(f"{options.stem(model)}.{_ENDINGS[kind]}")
     options.require_outputs([output], [model, settings["start"]])
     if kind == "mop":
         export_mop(output, compute_spectrum(model, settings))
     elif kind == "xyz":
-        write(output, pesmith.read(model))
+        write(output, pesmith.read(model, **reading))
     else:
         export_source(output, pesmith.load(model), kind, "pesmith" if name is None else name)
     say(f"Wrote {output}")

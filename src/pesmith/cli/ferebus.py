@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from pesmith import __version__
+from pesmith.cli import options
 from pesmith.cli.running import Command, say, say_json
 from pesmith.errors import choose
 
@@ -21,12 +22,20 @@ _METHODS = {
 @click.option("-r", "--read", "only_read", is_flag=True, help="Check the config, print a summary and stop.")
 @click.option("--optimiser", "--optimizer", default="lbfgs", metavar="NAME", help="lbfgs (the default) or pso.")
 @click.option("--seed", type=int, default=0, help="Seeds every random choice. By default 0.")
+@options.device
 @click.option("--overwrite", is_flag=True, help="Train again even the models already made from the same inputs.")
 @click.option("--report/--no-report", default=True, help=f"Write {REPORT} if there are validation sets. On by default.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, in the models' units, and nothing else.")
 @click.version_option(__version__, "-v", "--version", message="ferebus version %(version)s (pesmith; FEREBUS 7 files)")
 def ferebus(
-    path: Path, only_read: bool, optimiser: str, seed: int, overwrite: bool, report: bool, as_json: bool
+    path: Path,
+    only_read: bool,
+    optimiser: str,
+    seed: int,
+    device: str | None,
+    overwrite: bool,
+    report: bool,
+    as_json: bool,
 ) -> None:
     """Train models for FFLUX from FEREBUS 7's files.
 
@@ -36,6 +45,7 @@ def ferebus(
     began = time.perf_counter()
     from pesmith.ferebus import iter_train, read_config
     from pesmith.ferebus.consumers import disagreements
+    from pesmith.linalg.device import on
     from pesmith.report import ferebus_tables as tables
 
     optimiser, config = choose("optimiser", optimiser, _METHODS), read_config(path)
@@ -45,9 +55,10 @@ def ferebus(
         tell(tables.describe_config(config))
     results = []
     try:
-        for trained in () if only_read else iter_train(config, ".", optimiser, seed, overwrite):
-            results.append(trained)
-            tell(tables.describe_result(trained))
+        with on(device):
+            for trained in () if only_read else iter_train(config, ".", optimiser, seed, overwrite):
+                results.append(trained)
+                tell(tables.describe_result(trained))
     except KeyboardInterrupt:
         say(f"Interrupted. Finished models are kept ({len(results)}); run again, without --overwrite, to go on.", True)
         sys.exit(130)

@@ -37,7 +37,10 @@ printing = together(
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object, in eV and Å, and nothing else."),
 )
 
+device = click.option("--device", metavar="NAME", help="cpu (the default), gpu, or jax: whichever device JAX has.")
+
 learning = together(
+    device,
     click.option("--kernel", metavar="EXPR", help='As "matern52 * periodic + linear". By default rq.'),
     click.option("--descriptor", metavar="NAME", help="auto (default), fragments, log, inverse, distance or internal."),
     click.option("--symmetry", metavar="MODE", help="Exchanges of like atoms: auto (the default), all or none."),
@@ -91,6 +94,14 @@ def open_baseline(source: str | None, reading: dict[str, Any], numbers: Any, dat
     return pesmith.load(source) if holds_surface(source) else pesmith.read(source, **reading)
 
 
+def stem(source: str) -> str:
+    """What the outputs made from `source` are named after."""
+    from pesmith.formats.sources import split_slice
+
+    path = split_slice(source)[0]
+    return (path if path.exists() else Path(str(path).rpartition("#")[0] or path)).resolve().stem
+
+
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set. The defaults live in the library."""
     return {name: value for name, value in options.items() if value is not None}
@@ -99,9 +110,9 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 def require_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy an input or another output."""
     from pesmith.files import require_writable
-    from pesmith.formats.sources import split_slice
+    from pesmith.formats.sources import files_of
 
-    taken = {split_slice(source)[0].resolve() for source in inputs if source}
+    taken = {path.resolve() for source in inputs if source for path in files_of(source)}
     for output in filter(None, outputs):
         if output.resolve() in taken:
             raise InputError(f"Writing {output} would overwrite another file of this command. Choose another name.")

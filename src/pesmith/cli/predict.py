@@ -13,12 +13,14 @@ from pesmith.errors import PesmithWarning, name_frames
 @click.argument("model")
 @click.argument("geometries")
 @click.option("-o", "--output", type=Path, metavar="OUT.xyz", help="Write extended XYZ, with forces, in eV and Å.")
+@options.device
 @options.baseline
 @options.reading
 @options.printing
 def predict(
     model: str,
     geometries: str,
+    device: str | None,
     baseline: str | None,
     output: Path | None,
     unit: str | None,
@@ -39,6 +41,7 @@ def predict(
     found = surface.predict(
         data,
         forces=as_json or output is not None,
+        device=device,
         baseline=options.open_baseline(baseline, reading, data.numbers, geometries),
     )
     if found.outside.any():

@@ -36,9 +36,7 @@ def take_calculating(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def default_folder(source: str) -> Path:
-    from pesmith.formats.sources import split_slice
-
-    return Path(f"{split_slice(source)[0].stem}.run")
+    return Path(f"{options.stem(source)}.run")
 
 
 @contextmanager

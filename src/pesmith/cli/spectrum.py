@@ -23,21 +23,10 @@ vibrating = options.together(
 )
 
 
-def _open_run(folder: str) -> Any:
-    """The model that active learning left there, or else a fit to its points."""
-    import pesmith
-    from pesmith.sampling.store import Store
-
-    with Store(folder) as store:
-        has_model = store.fact("model")
-    return pesmith.load(Path(folder, "model.pes")) if has_model else pesmith.fit(pesmith.read(folder))
-
-
 def compute_spectrum(source: str, settings: dict[str, Any], learning: dict[str, Any] | None = None) -> "Spectrum":
     """From the values of the `vibrating` options. `learning` holds the level and the other options for a geometry."""
     import pesmith
     from pesmith.formats.mop import is_operator_file, read_mop
-    from pesmith.sampling.store import is_run
 
     frozen = " ".join(settings["freeze"]).replace(",", " ").split()
     if not all(re.fullmatch(r"[0-9]{1,4}", mode) for mode in frozen):
@@ -55,9 +44,7 @@ def compute_spectrum(source: str, settings: dict[str, Any], learning: dict[str, 
             return pesmith.spectrum(geometry, **options.given(settings | parsed), **learning)
     if source.lower().endswith(".xyz"):
         raise InputError(f"For a geometry, give a --level. For data, run `pesmith fit {source}` first.")
-    potential = (
-        _open_run(source) if is_run(source) else read_mop(source) if is_operator_file(source) else pesmith.load(source)
-    )
+    potential = read_mop(source) if is_operator_file(source) else pesmith.load(source)
     return pesmith.spectrum(potential, **options.given(settings | parsed))
 
 
@@ -89,7 +76,7 @@ def spectrum(
     from pesmith.report import spectrum_tables
 
     unit = units.energy_name(unit)
-    page = (html or Path(f"{Path(source).stem}-spectrum.html")) if report else None
+    page = (html or Path(f"{options.stem(source)}-spectrum.html")) if report else None
     options.require_outputs([csv, page], [source, settings["start"]])
     learning = options.given(
         {name: settings.pop(name) for name in ("level", "baseline", "budget", "seed", "length_unit")}
@@ -101,7 +88,6 @@ def spectrum(
         name = next(iter(learning)).replace("folder", "output").replace("_", "-")
         raise InputError(f"--{name} goes with a geometry and --level.")
     found = compute_spectrum(source, settings, learning)
-    model = Path(learning["folder"], "model.pes") if learning else None
     if csv:
         spectrum_tables.write_csv(found, csv)
     if page:
@@ -109,8 +95,8 @@ def spectrum(
 
         write_spectrum_report(found, page)
     if as_json:
-        say_json({**found.summary(), "report": page and str(page), "model": model and str(model)})
+        say_json({**found.summary(), "report": page and str(page)})
     else:
         say(spectrum_tables.describe_spectrum(found, unit) + (f"\n\nReport  {page}" if page else ""))
-        if model:
+        if model := getattr(found, "model", None):
             say(f"Model   {model}")

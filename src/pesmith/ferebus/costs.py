@@ -65,3 +65,6 @@ class SwarmCost:
 
     def __call__(self, p: Array) -> float:
         return self.objective.value(self.theta(p)) - self.offset
+
+    def batch(self, particles: Array) -> Array:
+        return self.objective.values(np.array([self.theta(p) for p in particles])) - self.offset

@@ -194,6 +194,6 @@ class Problem:
     def _fly(self, objective: Objective) -> Optimum:
         box = np.array([self.settings.search] * len(self._types) + [_NOISE_BOX] * objective.learn_noise)
         cost = SwarmCost(replace(objective), self._types, self._published(0.0))
-        found = fly(cost, (box[:, 0], box[:, 1]), self.settings.swarm, self.seed, len(self.x))
+        found = fly(cost, (box[:, 0], box[:, 1]), self.settings.swarm, self.seed, len(self.x), batch=cost.batch)
         history = tuple(value + cost.offset for value in found.history)
         return replace(found, theta=cost.theta(found.theta), history=history)

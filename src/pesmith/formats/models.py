@@ -12,11 +12,16 @@ from pesmith.surface.model_file import is_model_file, read_model
 
 
 def load(path: PathLike) -> Surface:
-    """The surface in a model file, or in a folder of FEREBUS's `.model` files, one for each atom.
+    """The surface in a model file or a run folder, or in a folder of FEREBUS's `.model` files, one for each atom.
 
     A single `.model` file gives the energy of its atom alone.
     """
     if not holds_atom_models(path):
+        if Path(path).is_dir() or "#" in str(path):
+            from pesmith.formats import run_folder
+
+            if (run := run_folder.split_level(Path(path)))[0].is_dir():
+                return run_folder.load_surface(*run)
         return read_model(path)
     if Path(path).is_dir():
         return AtomSum(ferebus_model.read_energy_models(path))

@@ -78,7 +78,9 @@ class Additive(Kernel):
     @cached_property
     def factors(self) -> Array:
         """w_r / C(d, r)."""
-        return np.array([w / comb(len(self.leaves), r) for r, w in enumerate([1.0, *self.weights], 1)])
+        return np.append(1.0, self.weights) / np.array(
+            [float(comb(len(self.leaves), r + 1)) for r in range(int(self.order))]
+        )
 
     def rows(self, jets: Array) -> list[Any]:
         return [leaf.rows(jets) for leaf in self.leaves]
@@ -96,7 +98,7 @@ class Additive(Kernel):
             sums = [e + term for e, term in zip(sums, new, strict=False)] + new[len(sums) :]
 
         def back(weights: Array, want: Want) -> Gradient:
-            theta, inputs = np.zeros(self.kernel.size), 0.0
+            theta, inputs = np.zeros(self.kernel.size, like=weights), 0.0
             for (leaf, a, b), slots in zip(sides, self.slots, strict=True):
                 tile = leaf.tile(a, b)
                 # ∂e_{r+1}/∂k_j is e_r of the other leaves.
@@ -107,7 +109,7 @@ class Additive(Kernel):
                 gradient = tile.back(on_leaf, want)
                 theta[slots] += gradient.theta
                 inputs = inputs + gradient.inputs
-            on_orders = self.factors * [np.einsum("icej,icej->", weights, e) for e in sums]
+            on_orders = self.factors * np.stack([np.einsum("icej,icej->", weights, e) for e in sums])
             return Gradient(np.append(theta, on_orders[1:]), inputs)
 
         return Tile(reduce(np.add, (f * e for f, e in zip(self.factors, sums, strict=True))), back)

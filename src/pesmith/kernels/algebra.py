@@ -56,11 +56,11 @@ class Constant(Kernel):
     columns = rows
 
     def tile(self, rows: Array, columns: Array) -> Tile:
-        values = np.zeros((*rows.shape[:2], columns.shape[1], len(columns)))
+        values = np.zeros((*rows.shape[:2], columns.shape[1], len(columns)), like=rows)
         values[:, 0, 0] = self.value
 
         def back(weights: Array, want: Want) -> Gradient:
-            return Gradient(np.array([self.value * weights[:, 0, 0].sum()]), np.zeros_like(rows[:, 0]))
+            return Gradient((self.value * weights[:, 0, 0].sum())[None], np.zeros_like(rows[:, 0]))
 
         return Tile(values, back)
 

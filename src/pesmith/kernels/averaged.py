@@ -49,7 +49,7 @@ class Averaged(Wrapper):
         def back(weights: Array, want: Want) -> Gradient:
             spread = np.broadcast_to(weights[None, :, :, :, None] / (g * h), stacked)
             theta, on_images = inner.back(spread.reshape(inner.values.shape), want)
-            inputs = np.zeros((na // g, rows[1]))
+            inputs = np.zeros((na // g, rows[1]), like=weights)
             if Want.INPUTS in want:
                 by_image = on_images.reshape(g, na // g, -1).transpose(0, 2, 1)
                 np.add.at(inputs.T, self.row_images, by_image)

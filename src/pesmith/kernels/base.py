@@ -41,6 +41,15 @@ class Tile(NamedTuple):
     back: Callable[[Array, Want], Gradient]
 
 
+def weighted_sum(tile: Tile, weights: Array, gradient: bool) -> tuple[Array, Any]:
+    """The last slot of each row, summed over the columns with `weights` (nb, pb); and its gradient, or 0."""
+    values = tile.values[:, -1].reshape(len(tile.values), -1) @ weights.T.ravel()
+    if not gradient:
+        return values, 0.0
+    selector = np.eye(tile.values.shape[1])[-1, :, None, None]
+    return values, tile.back(np.broadcast_to(selector * weights.T, tile.values.shape), Want.INPUTS).inputs
+
+
 @dataclass(frozen=True)
 class Features:
     """What a kernel must know of its inputs before it can be used.

@@ -117,7 +117,7 @@ class Bilinear(Kernel):
         return self._side(jets, norm=-1, one=-2, axes=(1, 0, 2))
 
     def _side(self, jets: Array, norm: int, one: int, axes: tuple[int, int, int]) -> Side:
-        matrix = np.zeros((jets.shape[axes[0]], jets.shape[axes[1]], len(self._scales) + 2))
+        matrix = np.zeros((jets.shape[axes[0]], jets.shape[axes[1]], len(self._scales) + 2), like=jets)
         view = matrix.transpose(axes)
         scaled = np.multiply(self.coordinates(jets), self._scales, out=view[:, :, :-2])
         if self.stationary:

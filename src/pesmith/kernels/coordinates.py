@@ -48,7 +48,7 @@ class Coordinates:
     def back(self, jets: Array, weights: Array) -> Array:
         """The weights on the features (n, d), given those on the mapped jets (n, p, D)."""
         m = len(self.dims)
-        out = np.zeros((len(jets), jets.shape[2]))
+        out = np.zeros((len(jets), jets.shape[2]), like=jets)
         out[:, self.dims] = weights[:, 0, :m]
         if len(self._circles):
             cosine, sine, turn = self._angles(jets)

@@ -11,6 +11,7 @@ from pesmith.arrays import Array, Indices
 from pesmith.kernels.base import Features, Gradient, Tile, Want
 from pesmith.kernels.bilinear import Bilinear, Side
 from pesmith.kernels.radial import RBF
+from pesmith.linalg.routines import is_held
 from pesmith.records import stored
 
 
@@ -62,7 +63,7 @@ class Wrapped(Bilinear):
         u = inner.values
         a, b = (side.jets[:, :, list(self.angles)].transpose(2, 1, 0).copy() for side in (rows, columns))
         reach = np.maximum(a[:, 0].max(1) - b[:, 0].min(1), b[:, 0].max(1) - a[:, 0].min(1))
-        wide = np.flatnonzero(reach > np.pi).tolist()
+        wide = range(len(self.angles)) if is_held(u) else np.flatnonzero(reach > np.pi).tolist()
         rates = 2 * np.pi / self.length_scale[self._groups] ** 2
 
         def steps(k: int) -> Array:
@@ -82,7 +83,7 @@ class Wrapped(Bilinear):
                 out[:, 0, 1:] = -step * b[k, 1:]
             return out
 
-        scratch = np.zeros(u.shape if len(wide) else 0)
+        scratch = np.zeros(u.shape if len(wide) else 0, like=u)
         for k in wide:
             u += np.multiply(correction(k, scratch), rates[k], out=scratch)
 

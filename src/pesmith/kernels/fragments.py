@@ -4,6 +4,7 @@
 directions leave most features alone.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,7 +12,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pesmith.arrays import Array, Indices
+from pesmith.kernels.algebra import Scaled, Sum
+from pesmith.kernels.averaged import Averaged
 from pesmith.kernels.base import Features, Gradient, Kernel, Tile, Want
+from pesmith.kernels.coordinates import Coordinates
 from pesmith.kernels.fragment_sums import numba_is_cold, one_row
 from pesmith.kernels.radial import RationalQuadratic
 from pesmith.records import stored
@@ -175,6 +179,29 @@ class Fragments(Kernel):
     def split(self) -> tuple[float, Self]:
         return (0.0, self) if self.lowered else (float(self.terms.factors.sum()), replace(self, lowered=True))
 
+    def _by_shifts(self, *by_logs: Array) -> Array:
+        """The gradient by `theta`, from those by the logarithms of the three kinds of `values`."""
+        return self.widths * np.bincount(self.ties[1], np.concatenate(by_logs)[self.ties[0]], self.size)
+
+    def as_sum(self, centre: Array) -> tuple[Kernel, Callable[[Array], Array]]:
+        """The same kernel from plain ones, for features near `centre` (F,); and the map from its gradient to ours."""
+        variances, exponents, scales = self.values
+        parts = []
+        for part, variance, alpha, own in zip(
+            self.layout.fragments, variances, exponents, np.split(scales, self.layout.offsets[1:-1]), strict=True
+        ):
+            size = len(part.owners)
+            coordinates = Coordinates(np.arange(size), np.zeros(size), part.owners, centre[part.columns].mean(axis=0))
+            radial = RationalQuadratic(own, alpha=alpha, coordinates=coordinates, lowered=self.lowered)
+            parts.append(Scaled(Averaged(radial, part.rows, part.columns), variance * len(part.rows) ** 2))
+
+        def back(theta: Array) -> Array:
+            pieces = np.split(theta, np.cumsum([part.size for part in parts[:-1]]))
+            ends = np.array([piece[[0, -1]] for piece in pieces])
+            return self._by_shifts(*ends.T, *(piece[1:-1] for piece in pieces))
+
+        return Sum(tuple(parts)), back
+
     @property
     def lanes(self) -> int:
         return 16
@@ -204,7 +231,6 @@ class Fragments(Kernel):
             on_f, on_w, inputs = loops.reverse(self.terms, rows, columns, f, given, self.layout.offsets[-1])
             by_variance = on_f[0] * used[0] + on_f[1] * used[1] + on_f[2] * used[2]
             by_term = (v.sum(axis=(0, 1, 3)) for v in (by_variance, radial.by_exponent(u, list(f), list(on_f))))
-            on_logs = np.concatenate([*(np.bincount(self.layout.kinds, v) for v in by_term), -2.0 * on_w])
-            return Gradient(self.widths * np.bincount(self.ties[1], on_logs[self.ties[0]], self.size), inputs)
+            return Gradient(self._by_shifts(*(np.bincount(self.layout.kinds, v) for v in by_term), -2.0 * on_w), inputs)
 
         return Tile(padded[..., : columns.n], back)

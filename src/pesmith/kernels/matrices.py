@@ -6,12 +6,14 @@ hyperparameter: `gradient` passes the weights on the elements back through the k
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pesmith.arrays import Array
-from pesmith.kernels.base import Gradient, Kernel, Tile, Want
+from pesmith.kernels.base import Gradient, Kernel, Tile, Want, weighted_sum
+from pesmith.linalg import device
 from pesmith.linalg.threads import thread_map
 
 Result = TypeVar("Result")
@@ -36,19 +38,30 @@ class Columns:
     """Jets made ready, block by block, to be the columns of any number of matrices."""
 
     kernel: Kernel
-    n: int
-    p: int
-    blocks: list[tuple[slice, Any]]
+    jets: Array
+    width: int
 
     @classmethod
     def of(cls, kernel: Kernel, jets: Array, width: int = 512) -> "Columns":
         """`width` is the number of columns in a tile, images included."""
-        n, p, _ = jets.shape
+        return cls(kernel, jets, width)
+
+    @property
+    def n(self) -> int:
+        return len(self.jets)
+
+    @property
+    def p(self) -> int:
+        return self.jets.shape[1]
+
+    @cached_property
+    def blocks(self) -> list[tuple[slice, Any]]:
+        kernel, n = self.kernel, self.n
         if kernel.lanes > 1:
             blocks = [slice(start, min(n, start + kernel.lanes)) for start in range(0, n, kernel.lanes)]
         else:
-            blocks = _blocks(n, max(_RUN, width // p) // kernel.images[1])
-        return cls(kernel, n, p, [(block, kernel.columns(jets[block])) for block in blocks])
+            blocks = _blocks(n, max(_RUN, self.width // self.p) // kernel.images[1])
+        return [(block, kernel.columns(self.jets[block])) for block in blocks]
 
     def sweep(
         self,
@@ -78,6 +91,10 @@ class Columns:
 
     def matrix(self, jets: Array, out: Array | None = None, upper: bool = False) -> Array:
         """The covariance of `jets` with these columns."""
+        if device.active():
+            from pesmith.kernels import device_tiles
+
+            return device_tiles.matrix(self.kernel, jets, self.jets)
         n, p, _ = jets.shape
         matrix = np.empty((n * p, self.n * self.p)) if out is None else out
         view = matrix.reshape(n, p, self.n, self.p)
@@ -91,6 +108,10 @@ class Columns:
 
     def gradient(self, jets: Array, weights: Array, want: Want = Want.THETA, upper: bool = False) -> Gradient:
         """The derivatives of the sum of `weights` times `matrix(jets)`; with `upper`, of that triangle."""
+        if device.active():
+            from pesmith.kernels import device_tiles
+
+            return device_tiles.gradient(self.kernel, jets, self.jets, weights, want, upper)
         p = jets.shape[1]
 
         def contract(block: slice, tiles: Iterator[tuple[slice, Tile]]) -> Gradient:
@@ -108,6 +129,31 @@ class Columns:
 
         thetas, inputs = zip(*self.sweep(jets, contract, upper), strict=True)
         return Gradient(np.sum(thetas, axis=0), np.concatenate(inputs))
+
+    def sums(self, jets: Array, weights: Array, gradient: bool) -> list[Array]:
+        """`weighted_sum` over all the columns."""
+        if device.active():
+            from pesmith.kernels import device_tiles
+
+            return device_tiles.sums(self.kernel, jets, self.jets, weights, gradient)
+        totals = [np.zeros(len(jets)), np.zeros((len(jets), jets.shape[2]))]
+
+        def add(block: slice, tiles: Iterator[tuple[slice, Tile]]) -> None:
+            for where, tile in tiles:
+                for total, part in zip(totals, weighted_sum(tile, weights[where], gradient), strict=True):
+                    total[block] += part
+
+        self.sweep(jets, add)
+        return totals
+
+
+def by_batch(function: Callable[[Array], Array], x: Array, size: int) -> Array:
+    """`function` of x, some rows at a time. A device has sizes of its own."""
+    if device.active():
+        from pesmith.kernels.device_tiles import in_batches
+
+        return in_batches(lambda part: [function(part)], x)[0]
+    return np.concatenate([function(x[block]) for block in _blocks(len(x), size)])
 
 
 def square(kernel: Kernel, jets: Array) -> Columns:

@@ -166,7 +166,8 @@ class RationalQuadratic(Radial):
 
     def _log_value(self, u: Array) -> Array:
         out = u * (-1.0 / self.alpha)
-        np.log1p(out, out=out)
+        with np.errstate(invalid="ignore"):  # a search may try scales so short that rounding puts u above α
+            np.log1p(out, out=out)
         out *= -self.alpha
         return out
 
@@ -193,7 +194,7 @@ class RationalQuadratic(Radial):
         return np.expm1(out, out=out)
 
     def _shape_gradient(self, u: Array, f: Sequence[Array], on_f: Sequence[Array]) -> list[float]:
-        return [float(self.by_exponent(u, f, on_f).sum())]
+        return [self.by_exponent(u, f, on_f).sum()]
 
     def by_exponent(self, u: Array, f: Sequence[Array], on_f: Sequence[Array]) -> Array:
         """The derivative by log α of Σ_m on_f[m] f[m], element by element."""

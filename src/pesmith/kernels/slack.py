@@ -29,7 +29,7 @@ class Slack(Wrapper):
 
     def tile(self, rows: Any, columns: Any) -> Tile:
         inner = self.kernel.tile(rows, columns)
-        scale = np.ones((*inner.values.shape[1:3], 1))
+        scale = np.ones((*inner.values.shape[1:3], 1), like=inner.values)
         scale[1:, 1:] += self.slack
 
         def back(weights: Array, want: Want) -> Gradient:

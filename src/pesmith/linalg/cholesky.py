@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from pesmith.arrays import Array
 from pesmith.errors import ComputationError
+from pesmith.linalg.routines import blas, is_held, lapack
 
 Factor = TypeVar("Factor")
 
@@ -34,20 +34,11 @@ class Cholesky:
         The first elimination step is taken by hand, in a form in which `level` cancels exactly. What it
         leaves is as small as `matrix`, and so is the rounding error of the other steps.
         """
-        pivot = level + matrix[0, 0]
-        by_hand = level > 0 and pivot > 0
-        if by_hand:
-            first = (matrix[0] + level * where) / np.sqrt(pivot)
-            a, b = elimination(matrix[0], matrix[0, 0], level, where)
-            blas.dsyr2(-1.0, a, b, lower=1, a=matrix.T, overwrite_a=1)
-            matrix[0] = np.arange(len(matrix)) == 0
-        lower, info = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
+        lower, info = factorise_unchecked(matrix, level, where, level > 0 and level + matrix[0, 0] > 0)
         if info or not np.isfinite(lower[-1, -1]):
             raise NotPositiveDefinite(
                 "The kernel matrix is singular to working precision. Raise the noise, or let it be learned."
             )
-        if by_hand:
-            lower[:, 0] = first
         return cls(lower)
 
     @classmethod
@@ -100,6 +91,19 @@ class Cholesky:
         return np.concatenate(blocks)
 
 
+def factorise_unchecked(matrix: Array, level: float, where: Array | float, by_hand: bool) -> tuple[Array, int]:
+    """The work of `Cholesky.of`, with LAPACK's status. No branch depends on a value, so JAX can trace it."""
+    if by_hand:
+        first = (matrix[0] + level * where) / np.sqrt(level + matrix[0, 0])
+        a, b = elimination(matrix[0], matrix[0, 0], level, where)
+        blas.dsyr2(-1.0, a, b, lower=1, a=matrix.T, overwrite_a=1)
+        matrix[0] = np.arange(len(matrix)) == 0
+    lower, info = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
+    if by_hand:
+        lower[:, 0] = first
+    return lower, info
+
+
 def elimination(row: Array, corner: float, level: float, where: Array | float) -> tuple[Array, Array]:
     """a and b such that eliminating the first row of M + level hhᵀ leaves M - abᵀ - baᵀ.
 
@@ -107,7 +111,7 @@ def elimination(row: Array, corner: float, level: float, where: Array | float) -
     """
     pivot = level + corner
     root = level + np.sqrt(level * pivot)
-    return (row + root * where) / (2.0 * pivot), row - (level * corner / root if level else 0.0) * where
+    return (row + root * where) / (2.0 * pivot), row - (level * corner / (root + 1e-300)) * where
 
 
 def factorise_with_jitter(factorise: Callable[[float], Factor], least: float) -> tuple[Factor, float]:
@@ -123,9 +127,14 @@ def factorise_with_jitter(factorise: Callable[[float], Factor], least: float) ->
     )
 
 
+def symmetric(upper: Array) -> Array:
+    """The whole matrix, from its upper triangle."""
+    return np.where(np.tri(len(upper), dtype=bool, like=upper), upper.T, upper)
+
+
 def diagonal(matrix: Array) -> Array:
     """A view of the diagonal that can be written to."""
-    return np.einsum("ii->i", matrix)
+    return matrix.diagonal_view() if is_held(matrix) else np.einsum("ii->i", matrix)  # type: ignore[attr-defined]
 
 
 def add_outer(matrix: Array, factor: float, vector: Array) -> None:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import psutil
-
 
 def _cgroup_limits() -> list[int]:
     """The limits that a container or a batch system has put on this process, in bytes."""
@@ -20,4 +18,6 @@ def _cgroup_limits() -> list[int]:
 
 def default_budget() -> float:
     """Half the machine, or half of what this job is allowed, in bytes."""
+    import psutil
+
     return min([psutil.virtual_memory().total, *_cgroup_limits()]) / 2

@@ -13,9 +13,8 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import Any
 
-import psutil
-
 from pesmith.errors import ComputationError
+from pesmith.linalg import device
 from pesmith.linalg.memory import default_budget
 from pesmith.linalg.threads import cores, serial_blas
 
@@ -31,13 +30,15 @@ _function: Callable[[Any], Any]
 def worth_starting(rows: int, at_once: float, batches: float = 1) -> int:
     """The processes to use for `batches` of `at_once` likelihood evaluations on `rows` observations."""
     seconds = at_once * (2e-4 + 5e-9 * rows**2 + 6e-12 * rows**3)
-    if seconds < _ROUND_TRIP or seconds * batches < 2 * _START_UP:
+    if device.active() or seconds < _ROUND_TRIP or seconds * batches < 2 * _START_UP:
         return 1
     return max(1, min(cores(), int(default_budget() / (1e8 + 16 * rows**2))))
 
 
 def _end_with(parent: int) -> None:
     """A killed parent cannot stop its processes, and a task may last for hours."""
+    import psutil
+
     while psutil.pid_exists(parent):
         time.sleep(0.5)
     os._exit(1)
@@ -46,6 +47,12 @@ def _end_with(parent: int) -> None:
 def _install(function: Callable[[Any], Any], parent: int) -> None:
     global _function
     _function = function
+    serve(parent)
+
+
+def serve(parent: int) -> None:
+    """What every worker process does first."""
+    os.dup2(2, 1)  # whatever it prints must not land among the results
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (the controller sees only libraries that are already loaded)
-from threadpoolctl import ThreadpoolController
+
+from pesmith.linalg import device
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -22,7 +23,9 @@ _LIMITING = threading.Lock()
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -47,7 +50,7 @@ def serial_blas() -> Iterator[int]:
 
 def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task], fewest: int = 2) -> list[Result]:
     """`function` of each task, in order. Fewer than `fewest` tasks are not worth starting threads for."""
-    with serial_blas() as free:
+    with nullcontext(1) if device.active() else serial_blas() as free:
         if free == 1 or len(tasks) < fewest:
             return [function(task) for task in tasks]
         with ThreadPoolExecutor(free) as pool:
@@ -56,4 +59,4 @@ def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task], fewest
 
 def threads_for(rows: int) -> AbstractContextManager[object]:
     """The setting for work on matrices of this size. Small ones lose more than they gain from threads."""
-    return serial_blas() if rows < 600 else nullcontext()
+    return serial_blas() if rows < 600 and not device.active() else nullcontext()

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from pesmith.arrays import Array
 from pesmith.linalg.cholesky import Cholesky, NotPositiveDefinite, diagonal, factorise_with_jitter
+from pesmith.linalg.routines import blas, lapack
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ def _head(matrix: Array, level: float, where: Array) -> Cholesky:
 
 def _less(matrix: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """`matrix` - aᵀb, in place. If a is b, only the upper triangle is made."""
-    gemm, syrk = blas.get_blas_funcs(("gemm", "syrk"), (matrix,))
+    gemm, syrk = (blas.sgemm, blas.ssyrk) if matrix.dtype == np.float32 else (blas.dgemm, blas.dsyrk)
     if a is b:
         return syrk(-1.0, a, 1.0, matrix, trans=1, overwrite_c=1)
     return gemm(-1.0, a, b, 1.0, matrix, trans_a=1, overwrite_c=1)

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from pesmith.arrays import Array
-from pesmith.kernels.matrices import Columns, prior_variance
-from pesmith.linalg.cholesky import Cholesky, factorise_with_jitter
+from pesmith.kernels.matrices import Columns, by_batch, prior_variance, square
+from pesmith.linalg.cholesky import Cholesky, factorise_with_jitter, symmetric
 from pesmith.linalg.threads import threads_for
 from pesmith.records import stored
 from pesmith.regression.expansion import Expansion
@@ -42,26 +42,25 @@ class Variance:
         """The kernel's constant, the rest of it, L, and the first row of the matrix of that rest."""
         level, rest = self.process.kernel.split()
         columns = Columns.of(rest, self.jets)
-        first = columns.matrix(self.jets[:1, :1])[0]
+        first = np.array(columns.matrix(self.jets[:1, :1]))[0]
         first[0] += self.process.noise[0] * self.first_scatter
         return level, columns, Cholesky.unpack(self.factor), first
 
     def __call__(self, x: Array) -> Array:
         """(n,) at features x (n, d)."""
-        step = max(1, _BATCH // (len(self.jets) * self.jets.shape[1]))
-        parts = []
-        for start in range(0, len(x), step):
-            jets = x[start : start + step, None]
-            a, b, v, of_mean = self._explained(jets)
-            prior = prior_variance(self._solver[1].kernel, jets)[:, 0] - 2.0 * a * b
-            parts.append(prior - np.einsum("ki,ki->i", v, v) + of_mean**2)
-        return self._scale * np.maximum(np.concatenate(parts), 0.0)
+        return self._scale * np.maximum(by_batch(self._unexplained, x, _BATCH // self.jets[:, :, 0].size), 0.0)
+
+    def _unexplained(self, x: Array) -> Array:
+        a, b, v, of_mean = self._explained(x[:, None])
+        prior = prior_variance(self._solver[1].kernel, x[:, None])[:, 0] - 2.0 * a * b
+        return prior - np.einsum("ki,ki->i", v, v) + of_mean**2
 
     def covariance(self, x: Array) -> Array:
         """(n, n) between the function's values at features x (n, d)."""
         a, b, v, of_mean = self._explained(x[:, None])
-        prior = Columns.of(self._solver[1].kernel, x[:, None]).matrix(x[:, None]) - np.outer(a, b) - np.outer(b, a)
-        return self._scale * (prior - v.T @ v + np.outer(of_mean, of_mean))
+        prior = symmetric(square(self._solver[1].kernel, x[:, None]).matrix(x[:, None], upper=True))
+        prior -= np.vstack([a, b, v, -of_mean]).T @ np.vstack([b, a, v, of_mean])
+        return self._scale * np.asarray(prior)
 
     @property
     def noise(self) -> float:
@@ -142,10 +141,11 @@ def _hold_out(factor: Cholesky, solution: Solution, alpha: Array, variance: Vari
     """Uses up `factor`. The variances are those that `variance` would give, had it not seen the point."""
     n, p = alpha.shape
     log.info("Cross-validating over %d points", n)
-    curve = _learning_curve(factor, solution, p)
+    on_host = Cholesky(np.asarray(factor.lower))
+    curve = _learning_curve(on_host, solution, p)
     kept = len(variance.jets)
     # A row of L, past the kept columns, holds what the kept observations leave unexplained.
-    later = [np.square(factor.lower[i * p, kept * p : i * p + 1]).sum() for i in range(kept, min(n, kept + 2000))]
+    later = [np.square(on_host.lower[i * p, kept * p : i * p + 1]).sum() for i in range(kept, min(n, kept + 2000))]
     covariances = left_out_covariances(factor, None if variance.basis is None else solution.basis, p)
     own = left_out_covariances(Cholesky.unpack(variance.factor), variance.basis, p) if later else covariances
     variances = np.concatenate([own[:, 0, 0], later, np.full(n - kept - len(later), np.nan)])

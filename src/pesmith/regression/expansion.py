@@ -1,6 +1,5 @@
 """A weighted sum of kernels: the prediction of every kernel method."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,10 +7,10 @@ import numpy as np
 
 from pesmith.arrays import Array
 from pesmith.kernels import Kernel
-from pesmith.kernels.base import Tile, Want
 from pesmith.kernels.fragment_sums import FragmentSum
 from pesmith.kernels.fragments import Fragments
 from pesmith.kernels.matrices import Columns
+from pesmith.linalg import device
 from pesmith.records import stored
 
 
@@ -50,26 +49,14 @@ class Expansion:
 
     def evaluate(self, x: Array, gradient: bool = False) -> tuple[Array, Array]:
         """f (n,) at features x (n, d), and its gradient (n, d), which may be left at zero unless asked for."""
-        values, slopes = self.compiled.evaluate(x) if self.compiled else self._last_slot(x[:, None], gradient)
+        values, slopes = (
+            self.compiled.evaluate(x)
+            if self.compiled and not device.active()
+            else self._columns.sums(x[:, None], self.weights, gradient)
+        )
         return values + self.offset, slopes
 
     def hessian_products(self, x: Array, directions: Array) -> Array:
         """The Hessian of f at each x (n, d), times each of that point's `directions` (n, m, d)."""
         jets = np.stack([np.broadcast_to(x[:, None], directions.shape), directions], axis=2)
-        return self._last_slot(jets.reshape(-1, 2, x.shape[1]), True)[1].reshape(directions.shape)
-
-    def _last_slot(self, jets: Array, gradient: bool) -> tuple[Array, Array]:
-        """The sum for the last slot of each jet, and its gradient with respect to the jet's features."""
-        values, slopes = np.zeros(len(jets)), np.zeros((len(jets), jets.shape[2]))
-        selector = np.eye(jets.shape[1])[-1, :, None, None]
-
-        def add(block: slice, tiles: Iterator[tuple[slice, Tile]]) -> None:
-            for where, tile in tiles:
-                weights = self.weights[where].T
-                values[block] += tile.values[:, -1].reshape(len(tile.values), -1) @ weights.ravel()
-                if gradient:
-                    spread = np.broadcast_to(selector * weights, tile.values.shape)
-                    slopes[block] += tile.back(spread, Want.INPUTS).inputs
-
-        self._columns.sweep(jets, add)
-        return values, slopes
+        return self._columns.sums(jets.reshape(-1, 2, x.shape[1]), self.weights, True)[1].reshape(directions.shape)

@@ -16,7 +16,7 @@ import numpy as np
 from pesmith.arrays import Array
 from pesmith.kernels import Kernel
 from pesmith.kernels.matrices import square
-from pesmith.linalg.cholesky import Cholesky, add_outer, diagonal
+from pesmith.linalg.cholesky import Cholesky, add_outer, diagonal, symmetric
 from pesmith.regression.process import Observations, Process
 
 
@@ -51,11 +51,16 @@ def factorise(kernel: Kernel, data: Observations, noise: Array, workspace: Array
     return Cholesky.of(matrix, level, data.is_value)
 
 
-def solve(process: Process, data: Observations, factor: Cholesky) -> Solution:
+def right_sides(process: Process, data: Observations) -> tuple[float, Array]:
+    """A first mean, and (N, 2) the targets less that mean beside `is_value`."""
     # Total energies are huge beside their spread, so the offset goes before any product is taken.
     mean = float(data.targets[:, 0].mean()) if process.mean is None else process.mean
-    is_value = data.is_value
-    residual, basis = factor.whiten(np.stack([data.targets.ravel() - mean * is_value, is_value]).T).T
+    return mean, np.stack([data.targets.ravel() - mean * data.is_value, data.is_value]).T
+
+
+def solve(process: Process, data: Observations, factor: Cholesky) -> Solution:
+    mean, sides = right_sides(process, data)
+    residual, basis = factor.whiten(sides).T
     if process.mean is None:
         shift = float(basis @ residual / (basis @ basis))
         mean, residual = mean + shift, residual - shift * basis
@@ -96,8 +101,7 @@ def hybrid_gradient(process: Process, data: Observations, weight: float) -> Eval
     factor = factorise(process.observed_kernel, data, process.noise_rows(data))
     solution = solve(process, data, factor)
     alpha, along_mean = (factor.back_substitute(v) for v in (solution.residual, solution.basis))
-    inverse = np.triu(factor.into_inverse())
-    inverse += np.triu(inverse, 1).T
+    inverse = np.asarray(symmetric(factor.into_inverse()))
     q = inverse - (process.mean is None) * np.outer(along_mean, along_mean) / (solution.basis @ solution.basis)
     covariances = np.linalg.inv(np.einsum("icie->ice", q.reshape(n, p, n, p)))
     e = np.einsum("ice,ie->ic", covariances, alpha.reshape(n, p))

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from pesmith.errors import InputError
+from pesmith.linalg.device import on
 from pesmith.regression import gpr
 from pesmith.regression.model import Problem, Trained
 from pesmith.regression.settings import Settings
@@ -29,4 +30,7 @@ def train(problem: Problem, method: str, settings: Settings, cross_validate: boo
     """`method` is what `choose_method` chose."""
     if method == "svr" and problem.data.slots > 1:
         raise InputError("svr cannot train on forces. Add --no-forces, or choose another method.")
-    return import_module(f"pesmith.regression.{_HOMES.get(method, method)}").train(problem, settings, cross_validate)
+    with on(settings.device):
+        return import_module(f"pesmith.regression.{_HOMES.get(method, method)}").train(
+            problem, settings, cross_validate
+        )

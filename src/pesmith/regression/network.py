@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pesmith.arrays import Array, Indices
+from pesmith.linalg import device
 from pesmith.records import stored
 
 _BATCH = 1 << 20  # activations of one layer held at once
@@ -108,19 +109,23 @@ class Network:
     trend: Array | None = None
 
     def evaluate(self, x: Array, gradient: bool = False) -> tuple[Array, Array]:
-        values, slopes = np.zeros(len(x), x.dtype), np.zeros_like(x)
+        if device.active() and not np.iscomplexobj(x):
+            from pesmith.kernels.device_tiles import call
+
+            values, slopes = call(Network._batch, self, x)
+            return values, slopes
         step = max(1, _BATCH // (len(self.inputs.picks) * len(self.layers[0][1])))
-        for start in range(0, len(x), step):
-            rows = slice(start, start + step)
-            inputs, by_feature = self.inputs(x[rows])
-            values[rows], by_input = propagate(self.layers, self.activation, inputs, gradient)
-            if self.trend is not None:
-                base, base_slopes = polynomial(self.trend / self.scale, inputs)
-                values[rows] += base
-                by_input = by_input + base_slopes if gradient else None
-            if gradient:
-                np.add.at(slopes[rows].T, self.inputs.picks, (by_input * by_feature).transpose(1, 2, 0))
-        return self.offset + self.scale * values, self.scale * slopes
+        parts = [self._batch(x[start : start + step], gradient) for start in range(0, len(x), step)]
+        return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+    def _batch(self, x: Array, gradient: bool = True) -> tuple[Array, Array]:
+        (inputs, by_feature), slopes = self.inputs(x), np.zeros_like(x)
+        values, by_input = propagate(self.layers, self.activation, inputs, gradient)
+        base, base_slopes = (0.0, 0.0) if self.trend is None else polynomial(self.trend, inputs)
+        if gradient:
+            by_input = self.scale * by_input + base_slopes
+            np.add.at(slopes.T, self.inputs.picks, (by_input * by_feature).transpose(1, 2, 0))
+        return self.offset + (self.scale * values + base), slopes
 
     def hessian_products(self, x: Array, directions: Array) -> Array:
         stepped = (x[:, None] + 1e-30j * directions).reshape(-1, x.shape[1])

@@ -18,6 +18,7 @@ import numpy as np
 
 from pesmith.arrays import Array, Indices
 from pesmith.errors import ComputationError, InputError, require_extra
+from pesmith.linalg import device
 from pesmith.linalg.threads import thread_map
 from pesmith.regression.mixture import Average, Disagreement
 from pesmith.regression.model import HeldOut, Model, Problem, Trained, observe
@@ -156,9 +157,11 @@ def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> 
     targets /= scale
     compiled = _compile(settings, 1.0 / max(float(np.mean(targets[seen, 1:] ** 2)), 1e-30) if p > 1 else 0.0)
 
+    place = device.active() or jax.devices("cpu")[0]
+
     def train_member(index: int) -> tuple[Network, int]:
         rng = np.random.default_rng([settings.seed, index])
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), jax.default_device(place):
             arrays, first = jax.device_put((values, tangents, targets)), _first_layers(sizes, settings.activation, rng)
             best, count = _descend(compiled, first, arrays, seen, settings, rng)
         layers = tuple((np.array(weights), np.array(bias)) for weights, bias in best)

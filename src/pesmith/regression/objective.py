@@ -102,6 +102,15 @@ class Objective:
             return self.evaluate(theta)[0]
         return self._penalty(theta)[0] - log_likelihood(self.process_at(theta), self.data, self._workspace)
 
+    def values(self, thetas: Array) -> Array:
+        """`value` at each row, as one batch on the active device; infinite where there is none."""
+        from pesmith.regression.device_batch import log_likelihoods
+
+        with np.errstate(all="ignore"):
+            found = log_likelihoods([self.process_at(theta) for theta in thetas], self.data)
+        costs = np.array([self._penalty(theta)[0] for theta in thetas]) - found
+        return np.where(np.isfinite(costs), costs, np.inf)
+
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
         return self.evaluate(theta)[:2]
 

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 from pesmith.errors import InputError, choose
+from pesmith.linalg.device import DEVICES, find, usable
 from pesmith.linalg.memory import default_budget
 from pesmith.regression.network import ACTIVATIONS
 from pesmith.regression.tuning import OPTIMISERS
@@ -46,6 +47,7 @@ class Settings:
     cv_weight : from 0 to 1, the share of cross-validation error in what the optimiser minimises.
     memory : the most memory to use, in GB. By default half the machine.
     solver : one of `SOLVERS`. "auto" iterates on fragments that are too many to factorise, or slow to.
+    device : "cpu", "gpu", or "jax" for whichever device JAX has.
     inducing : the most inducing points.
     optimise_inducing : whether to move them from their k-means start.
     draws : kept from each of two chains. By default they run until they converge, up to 1600.
@@ -63,6 +65,7 @@ class Settings:
     cv_weight: float = 0.0
     seed: int = 0
     memory: float | None = None
+    device: str = "cpu"
     solver: str = "auto"
     inducing: int = 1000
     optimise_inducing: bool = False
@@ -82,6 +85,8 @@ class Settings:
         aliases = {"gaussian": "concentrated", "student": "student-t", "studentt": "student-t"}
         object.__setattr__(self, "likelihood", aliases.get(spelling, spelling))
         self._choose("method", METHODS)
+        self._choose("device", DEVICES)
+        find(self.device)
         self._choose("likelihood", LIKELIHOODS)
         self._choose("solver", SOLVERS)
         self._choose("optimiser", OPTIMISERS)
@@ -124,4 +129,4 @@ class Settings:
     @property
     def budget(self) -> float:
         """Bytes."""
-        return default_budget() if self.memory is None else self.memory * 1e9
+        return usable(find(self.device), default_budget() if self.memory is None else self.memory * 1e9)

@@ -14,12 +14,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas
 
 from pesmith.arrays import Array
 from pesmith.kernels.base import Tile, Want
-from pesmith.kernels.matrices import Columns, diagonal_tiles, prior_variance, square
-from pesmith.linalg.cholesky import Cholesky, diagonal, factorise_with_jitter
+from pesmith.kernels.matrices import Columns, by_batch, diagonal_tiles, prior_variance, square
+from pesmith.linalg.cholesky import Cholesky, diagonal, factorise_with_jitter, symmetric
+from pesmith.linalg.routines import blas
 from pesmith.linalg.threads import threads_for
 from pesmith.records import stored
 from pesmith.regression.exact import Posterior
@@ -113,12 +113,12 @@ def bound_gradient(process: Process, data: Observations, inducing: Array, move: 
     system, kernel = _System(process, data, inducing, SEARCH_JITTER), process.kernel
     outer, want = system.outer, Want.THETA | Want.INPUTS if move else Want.THETA
     w, identity = outer.back_substitute(system.weights), np.eye(len(system.b))
-    inverse, b = _symmetric(system.inner.into_inverse()), _symmetric(system.b.T)
+    inverse, b = symmetric(system.inner.into_inverse()), symmetric(system.b.T)
     on_kuu = outer.back_substitute(outer.back_substitute(b - 2.0 * identity + inverse).T)
     on_kuu = -0.5 * (on_kuu + np.outer(w, w) / system.variance)
     diagonal(on_kuu)[:] *= 1.0 + SEARCH_JITTER
     theta, inputs = system.columns.gradient(inducing, on_kuu, want)
-    inputs, by_noise, shrink = 2.0 * inputs, [], np.asfortranarray(identity - inverse)
+    inputs, by_noise, shrink = 2.0 * inputs, [], (identity - inverse).T
     for chunk, residual in system.with_residuals():
         alpha, jets = residual / chunk.noise, chunk.data.jets
         shrunk = blas.dgemm(1.0, shrink, chunk.v)
@@ -132,10 +132,6 @@ def bound_gradient(process: Process, data: Observations, inducing: Array, move: 
         if move:
             inputs += Columns.of(kernel, jets).gradient(inducing, on_kuf, Want.INPUTS).inputs
     return Evaluation(system.bound, theta, np.concatenate(by_noise), inputs if move else None)
-
-
-def _symmetric(upper: Array) -> Array:
-    return np.triu(upper) + np.triu(upper, 1).T
 
 
 def _diagonal_gradient(process: Process, jets: Array, weights: Array) -> Array:
@@ -176,17 +172,17 @@ class SparseVariance:
         return v, np.vstack([inner.whiten(v), of_mean])
 
     def __call__(self, x: Array) -> Array:
-        parts = []
-        for part in np.array_split(x, 1 + len(x) // 4096):
-            v, added = self._factors(part)
-            unexplained = prior_variance(self.process.kernel, part[:, None])[:, 0] - np.square(v).sum(axis=0)
-            parts.append(np.maximum(unexplained, 0.0) + np.square(added).sum(axis=0))
-        return (self.process.variance or 1.0) * np.concatenate(parts)
+        return (self.process.variance or 1.0) * by_batch(self._unexplained, x, 4096)
+
+    def _unexplained(self, x: Array) -> Array:
+        v, added = self._factors(x)
+        left = prior_variance(self.process.kernel, x[:, None])[:, 0] - np.square(v).sum(axis=0)
+        return np.maximum(left, 0.0) + np.square(added).sum(axis=0)
 
     def covariance(self, x: Array) -> Array:
         v, added = self._factors(x)
         prior = Columns.of(self.process.kernel, x[:, None]).matrix(x[:, None])
-        return (self.process.variance or 1.0) * (prior - v.T @ v + added.T @ added)
+        return (self.process.variance or 1.0) * np.asarray(prior - v.T @ v + added.T @ added)
 
     @property
     def noise(self) -> float:
@@ -232,4 +228,4 @@ def _hold_out(system: _System, fitted_mean: bool) -> HeldOut:
         growth = (vectors / np.maximum(values, 1e-13)[:, None]) @ vectors.transpose(0, 2, 1)
         errors.append(-root * np.einsum("ice,ie->ic", growth, residual.reshape(-1, p) / root))
         variances.append(root[:, 0] ** 2 * growth[:, 0, 0] + chunk.unexplained[::p])
-    return HeldOut(np.concatenate(errors), system.variance * np.concatenate(variances), np.empty((0, 2)))
+    return HeldOut(np.asarray(np.concatenate(errors)), system.variance * np.concatenate(variances), np.empty((0, 2)))

@@ -31,7 +31,7 @@ _DEFAULT = np.log([1e3, 1e-3])
 
 def _matrix(kernel: Kernel, jets: Array) -> Array:
     """Less the kernel's constant, which the bias absorbs and which would take the solver's few digits."""
-    return Columns.of(kernel.split()[1], jets).matrix(jets)
+    return np.asarray(Columns.of(kernel.split()[1], jets).matrix(jets))
 
 
 def _solve(matrix: Array, y: Array, logs: Array, sweeps: int) -> tuple[Array, float]:

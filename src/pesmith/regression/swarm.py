@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from pesmith.arrays import Array, Indices
+from pesmith.linalg import device
 from pesmith.linalg.cholesky import NotPositiveDefinite
 from pesmith.linalg.processes import process_map, worth_starting
 from pesmith.regression.descent import Optimum
@@ -177,20 +178,24 @@ def fly(
     seed: int,
     rows: int = 0,
     start: Array | None = None,
+    batch: Callable[[Array], Array] | None = None,
 ) -> Optimum:
     """Minimise `cost` with particles that start in `box` (lower, upper), and one at `start`; they may leave.
 
     `rows` is the size of the matrix that `cost` factorises, which decides whether processes pay. The result
-    is the same on any number of cores.
+    is the same on any number of cores. On a device, `batch` gives the costs of all the particles at once.
     """
+    batch = batch if device.active() else None
     at_once = swarm.size if swarm.forced is None else 2
     processes = min(swarm.size, worth_starting(rows, at_once, swarm.size / at_once * (swarm.iterations + 1)))
     with process_map(partial(_evaluate, cost), processes) as spread:
 
         def costs(positions: Array) -> Array:
+            if batch:
+                return batch(np.resize(positions, (swarm.size, positions.shape[1])))[: len(positions)]
             return np.concatenate(list(spread(np.array_split(positions, min(processes, len(positions))))))
 
-        flight = _Flight(costs, box, swarm, seed, processes)
+        flight = _Flight(costs, box, swarm, seed, swarm.size if batch else processes)
         if start is not None:
             flight.positions[0] = start
         flight.land(np.arange(swarm.size), costs(flight.positions))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -86,13 +87,22 @@ def _swarm(stage: Objective, seed: int) -> Optimum:
     of_kernel = np.arange(len(lower)) < stage.process.kernel.size
     box = np.where(of_kernel, stage.start - 2.0, lower), np.where(of_kernel, stage.start + 3.0, upper)
     swarm = Swarm(size=30, iterations=300, coefficients=(0.7, 1.4, 1.4), stopping=RelativeChange(1e-4, 25))
-    found = fly(partial(_bounded, stage), box, swarm, seed, stage.rows, stage.start)
+    found = fly(
+        partial(_bounded, stage),
+        box,
+        swarm,
+        seed,
+        stage.rows,
+        stage.start,
+        None if stage.stand_in else partial(_bounded, stage),
+    )
     return replace(found, theta=np.clip(found.theta, lower, upper))
 
 
-def _bounded(stage: Objective, theta: Array) -> float:
+def _bounded(stage: Objective, theta: Array) -> Any:
+    """The cost of one particle, or of each row of `theta`."""
     inside = np.clip(theta, *stage.bounds)
-    return stage.value(inside) + float(np.abs(theta - inside).sum())
+    return (stage.value if theta.ndim == 1 else stage.values)(inside) + np.abs(theta - inside).sum(axis=-1)
 
 
 def _subset_sizes(objective: Objective, most_rows: float) -> list[int]:

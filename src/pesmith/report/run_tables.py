@@ -20,7 +20,7 @@ def inspect_run(folder: PathLike) -> dict[str, Any]:
             **{name: own.get(name, 0) for name in ("finished", "failed", "waiting")},
             "levels": levels,
             "failures": [dict(zip(("level", "reason", "points"), row, strict=True)) for row in store.failures()],
-            "model": store.fact("model"),
+            "models": store.fact("models") or {},
         }
 
 
@@ -29,7 +29,7 @@ def describe_run(facts: dict[str, Any]) -> str:
     names = ["level", "finished", "with_forces", "failed", "waiting", "calculations"]
     counts = [[*(str(level[name]) for name in names), figure(level["seconds"])] for level in facts["levels"]]
     parts = [
-        table(rows + [("Model", facts["model"])] * bool(facts["model"]), "<<"),
+        table(rows + [("Model", f"{name} at {level}") for level, name in facts["models"].items()], "<<"),
         table([[*(name.replace("_", " ") for name in names), "seconds"], *counts], "<>>>>>>"),
     ]
     return "\n\n".join(parts + [f"{f['points']} failed at {f['level']}: {f['reason']}" for f in facts["failures"]])

@@ -7,6 +7,7 @@ constants, and the minimum and its modes then come from the surface itself.
 import logging
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 # every level must be inside its own at once.
 WIDTH = 2.58
 _GROWTH = 0.15  # of the points so far, in a batch
-_CANDIDATES = 1800  # values
+_CANDIDATES = 900  # values
 _NUDGE = 0.3  # in q. Energies this far from a candidate along each mode stand for its gradient.
 _SOFTEST = 100.0  # cm-1; softer modes are sampled as if they had this frequency
 _SURPRISE = 2.0  # RMS of the fresh points' errors, in their own standard deviations
@@ -63,15 +64,23 @@ def _scatter(modes: Modes, count: int, seed: int, widths: tuple[float, float]) -
     return scales * design.gaussian(count, len(modes), seed)
 
 
-def _next_batch(learner: Learner, modes: Modes, probe: Probe, goal: float, most: int, seed: int) -> Array:
-    assert learner.surface is not None
-    block = 1 + len(modes) * learner.forces
-    q = _scatter(modes, _CANDIDATES // block + 60, seed, _WIDTHS)
-    nudged = q[:, None] + _NUDGE * np.vstack([np.zeros(len(modes)), np.eye(len(modes))])[:block]
-    covariance = learner.covariance(np.concatenate([probe.positions, modes.geometries(nudged.reshape(-1, len(modes)))]))
-    fewest = 2 if learner.forces else 4
-    count = min(most, max(fewest, round(_GROWTH * len(learner))))
-    return modes.geometries(q[design.choose(covariance, probe.weights, block, count, 0.9 * goal, fewest)])
+class _Outlook:
+    """What one level's points leave unknown about the `probe`'s levels, and the batch that would teach most."""
+
+    def __init__(self, learner: Learner, modes: Modes, probe: Probe, seed: int) -> None:
+        self.learner, self.weights, size = learner, probe.weights, len(probe.positions)
+        self.block = 1 + len(modes) * learner.forces
+        q = _scatter(modes, max(_CANDIDATES // self.block, len(learner)), seed, _WIDTHS)
+        nudged = q[:, None] + _NUDGE * np.vstack([np.zeros(len(modes)), np.eye(len(modes))])[: self.block]
+        self.candidates = modes.geometries(q)
+        points = np.concatenate([probe.positions, modes.geometries(nudged.reshape(-1, len(modes)))])
+        self.covariance = learner.covariance(points)
+        self.std = probe.std(self.covariance[:size, :size])
+
+    def batch(self, goal: float, most: int) -> Array:
+        fewest = 2 if self.learner.forces else 4
+        count = min(most, max(fewest, round(_GROWTH * len(self.learner))))
+        return self.candidates[design.choose(self.covariance, self.weights, self.block, count, 0.9 * goal, fewest)]
 
 
 class _Search:
@@ -158,10 +167,22 @@ class _Search:
         self._add(lambda: wide[design.most_uncertain(self.learner.covariance(wide), count)])
         return None
 
-    def refine(self, probe: Probe, modes: Modes) -> None:
-        """Bring the error bars of another search's levels under this one's goal."""
-        while self.left > 0 and probe.std(self.learner.covariance(probe.positions)).max() > self.goal.std:
-            self._add(lambda: _next_batch(self.learner, modes, probe, self.goal.std, self.left, self.seed))
+    def refine(self, probe: Probe, modes: Modes) -> Array:
+        """Bring the error bars of another search's levels under this one's goal, and return them."""
+        while (outlook := _Outlook(self.learner, modes, probe, self.seed)).std.max() > self.goal.std and self.left > 0:
+            self._add(partial(outlook.batch, self.goal.std, self.left))
+        return outlook.std
+
+    def _look(self) -> tuple[Probe, _Outlook, float]:
+        """With the largest standard deviation of a level, the baseline's part included."""
+        probe, below = self._probe(), np.zeros(1)
+        if self.cheap is not None and self.learner.is_correction:
+            known = len(self.cheap.learner)
+            below = self.cheap.refine(probe, self.modes)
+            if len(self.cheap.learner) > known:
+                self.learner.refit(self.cheap.learner.model)
+        outlook = _Outlook(self.learner, self.modes, probe, self.seed)
+        return probe, outlook, float(np.hypot(outlook.std, below).max())
 
     def run(self, final: bool = True) -> Spectrum | None:
         """Without `final`, stops as soon as the harmonic densities' error bars are small enough."""
@@ -171,37 +192,27 @@ class _Search:
             if not self._locate():
                 self._explore()
                 continue
-            probe = self._probe()
-            if self.cheap is not None and learner.is_correction:
-                self.cheap.refine(probe, self.modes)
-                learner.refit(self.cheap.learner.model)
-            assert learner.surface is not None
-            std = float(probe.std(learner.covariance(probe.positions, whole=True)).max())
+            probe, outlook, std = self._look()
+            if final and self.found is None and std < _NEAR * goal.std and self.left > 0:
+                self.found = self._solve(4 * goal.tolerance)
+                continue
             self._record(std, shift)
             if not final and (std < goal.std or self.left <= 0):
                 return None
-            if final and self.found is None and std < _NEAR * goal.std and self.left > 0:
-                self.found = self._solve(4 * goal.tolerance)
-                self.rounds.pop()
-                continue
-            confirmed = (
-                surprise < _SURPRISE
-                and shift < 2.5 * goal.tolerance * WAVENUMBER
-                and std * max(1.0, surprise) < goal.std
-            )
-            if confirmed or self.left <= 0:
+            met = surprise < _SURPRISE and shift < 2 * WIDTH * goal.std and std * max(1.0, surprise) < goal.std
+            if met or self.left <= 0:
                 if (found := self._solve(goal.tolerance / 2)) is None:
                     continue
-                self.found = found
-                probe = self._probe()
-                bar = WIDTH * float(probe.std(learner.covariance(probe.positions, whole=True)).max()) / WAVENUMBER
-                self.rounds[-1] = replace(self.rounds[-1], error_bar=bar)
-                if (met := confirmed and bar < goal.tolerance) or self.left <= 0:
+                # The final wavefunctions may have a resonance that the earlier ones lacked.
+                self.found, bar = found, WIDTH * max(f.std or 0.0 for f in found.fundamentals)
+                if (met := met and bar < 1.3 * goal.tolerance) or self.left <= 0:
                     return self._finish(found, met)
-            before, calls = learner.surface, len(learner)
-            own = np.sqrt(1 - _CHEAP_SHARE**2) if learner.is_correction else 1.0
-            self._add(lambda: _next_batch(learner, self.modes, probe, own * goal.std, self.left, self.seed))  # noqa: B023
-            surprise = learner.surprise(before, calls)
+                probe, outlook, std = self._look()
+            before, known = learner.surface, len(learner)
+            share = np.sqrt(1 - _CHEAP_SHARE**2) if learner.is_correction else 1.0
+            self._add(partial(outlook.batch, share * goal.std, self.left))
+            assert before is not None and learner.surface is not None
+            surprise = learner.surprise(before, known)
             changes = learner.surface.evaluate(probe.positions, False)[0] - before.evaluate(probe.positions, False)[0]
             shift = float(np.abs(probe.weights @ changes).max())
 

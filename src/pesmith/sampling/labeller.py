@@ -1,13 +1,14 @@
 """Labels for any geometries: from the store where it has them or their images, and otherwise from workers."""
 
 import logging
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from pesmith.arrays import Array, Indices
-from pesmith.errors import ComputationError, DataError, InputError, name_frames
+from pesmith.errors import ComputationError, DataError, InputError, PesmithWarning, name_frames
 from pesmith.files import PathLike
 from pesmith.molecule.dataset import Dataset
 from pesmith.molecule.duplicates import Matches, match, pair_distances
@@ -109,8 +110,14 @@ class Labeller:
     def tally(self, level: Level) -> Tally:
         return self.tallies.setdefault(level.key, Tally())
 
-    def label(self, level: Level, positions: Array, forces: bool, is_sample: bool = True) -> Dataset:
-        """The labels of (n, N, 3) geometries, with NaN energies where the calculation failed."""
+    def label(
+        self, level: Level, positions: Array, forces: bool, is_sample: bool = True, images: bool = True
+    ) -> Dataset:
+        """The labels of (n, N, 3) geometries, with NaN energies where the calculation failed.
+
+        With `images`, those that symmetry gave are stored as samples too.
+        """
+        self._require_unchanged(level)
         data = Dataset(self.numbers, positions)
         distances = pair_distances(data.positions)
         if not (sound := ((distances > 0.01) & (distances < 1e6)).all(axis=1)).all():
@@ -131,7 +138,7 @@ class Labeller:
         if labelled.dipoles is not None:
             labelled = replace(labelled, dipoles=labelled.dipoles + self._dipole_shifts(level, data, known, found))
         done = found.index >= 0
-        if is_sample:
+        if is_sample and images:
             self.store.add(
                 (Point(level.key, data.positions[i], _labels(labelled, i)) for i in np.flatnonzero(done)), True
             )
@@ -139,6 +146,17 @@ class Labeller:
         tally.points, tally.computed = tally.points + len(data), tally.computed + computed
         tally.reused, tally.failed = tally.reused + int(done.sum()) - computed, tally.failed + int((~done).sum())
         return labelled
+
+    def _require_unchanged(self, level: Level) -> None:
+        name, now = f"settings {level.key}", level.settings
+        before = self.store.fact(name)
+        if before not in (None, now) and len(self.store.finished(level.key)):
+            raise SetupError(
+                f"{level.key} was {before} when {self.store.folder} was filled, and is now {now}. One level must be one "
+                "method: give the new calculator another name, or choose another folder."
+            )
+        if before != now:
+            self.store.set_fact(name, now)
 
     def _dipole_shifts(self, level: Level, data: Dataset, known: Dataset, found: Matches) -> Array:
         """An ion's dipole depends on the origin. If the charge is not known, a shifted image has no dipole."""
@@ -187,26 +205,32 @@ class Labeller:
             raise
 
     def take_results(self, level: Level, results: Dataset) -> None:
-        """Store labels computed elsewhere. Each is filed under the geometry that waited for it, if one did."""
+        """Store labels computed elsewhere, under the geometries that waited for them. They replace earlier ones."""
         if results.energies is None or not np.isfinite(results.energies).any():
             raise DataError(f"The results for {level.key} have no energies.")
-        results = results[np.isfinite(results.energies)]
-        known = self.store.points(level.key)
-        found = match(known, results) if len(known) else None
-        new = results[match(results, known).index < 0] if len(known) else results
-        points = [Point(level.key, new.positions[i], _labels(new, i), seconds=0.0) for i in range(len(new))]
-        self.store.add(points, True)
-        if found is not None:
-            assert known.energies is not None
-            filed = _carried(known, results, found)
-            wanted = np.flatnonzero((found.index >= 0) & (np.isnan(known.energies) | (results.forces is not None)))
-            self.store.add(
-                (Point(level.key, known.positions[i], _labels(filed, i), seconds=0.0) for i in wanted), False
+        results, known = results[np.isfinite(results.energies)], self.store.points(level.key)
+        places = match(results, known).index
+        if (places < 0).all() and len(waiting := self.store.waiting(level.key)):
+            ours, theirs = (np.sort(pair_distances(part.positions[:200])) for part in (waiting, results))
+            raise DataError(
+                f"None of these results is at one of the {len(waiting)} geometries that wait: the nearest is "
+                f"{np.abs(ours[:, None] - theirs).max(axis=2).min():.1e} Å off. Keep six decimals, and check the unit."
             )
-            points += [Point(level.key, known.positions[i]) for i in wanted if np.isnan(known.energies[i])]
+        filed, new = _carried(known, results, match(known, results)), results[places < 0]
+        before, after = np.array(known.energies), np.array(filed.energies)
+        changed = np.abs(after - before) > 1e-7
+        if known.forces is not None and filed.forces is not None:
+            changed |= (np.abs(filed.forces - known.forces) > 1e-3).any(axis=(1, 2))
+        if changed.any():
+            message = f"These results replace {changed.sum()} different ones at {level.key}."
+            warnings.warn(message, PesmithWarning, stacklevel=3)
+            self.store.forget(level.key, known.positions[changed])
+        for part, rows, is_sample in ((filed, np.isfinite(after), False), (new, np.ones(len(new)), True)):
+            points = (Point(level.key, part.positions[i], _labels(part, i), seconds=0.0) for i in np.flatnonzero(rows))
+            self.store.add(points, is_sample)
         tally = self.tally(level)
-        tally.points, tally.computed = len(results), min(len(points), len(results))
-        tally.reused = tally.points - tally.computed
+        tally.points, tally.reused = len(results), int((np.isfinite(before) & ~changed)[places[places >= 0]].sum())
+        tally.computed = tally.points - tally.reused
 
 
 def _labels(data: Dataset, i: int | np.integer) -> Labels:

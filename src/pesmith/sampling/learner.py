@@ -93,10 +93,10 @@ class Learner:
     def lowest(self) -> Array:
         return self.data.positions[np.argmin(np.array(self.data.energies))]
 
-    def covariance(self, positions: Array, whole: bool = False) -> Array:
-        """Of what this level's points can teach; with `whole`, of the baseline's surface as well."""
+    def covariance(self, positions: Array) -> Array:
+        """Of what this level's points can teach, without the baseline's part."""
         assert self.surface is not None
-        surface = self.surface if whole else replace(self.surface, baseline=None)
+        surface = replace(self.surface, baseline=None)
         if (covariance := surface.covariance(surface.arrange(positions)[0])) is None:
             raise ComputationError("The data have outgrown the memory that error bars need. Loosen --tolerance.")
         return covariance

@@ -33,6 +33,11 @@ class Level(ABC):
         """Names the level in a run folder. It holds every setting that changes the results."""
 
     @property
+    def settings(self) -> str | None:
+        """What else decides the results, if `key` cannot hold it. A run folder refuses a change."""
+        return None
+
+    @property
     def has_forces(self) -> bool:
         return True
 

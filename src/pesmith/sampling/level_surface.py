@@ -1,5 +1,6 @@
 """A level of theory as a surface, so that it can serve as a baseline."""
 
+import re
 from contextlib import ExitStack
 from typing import Any
 
@@ -21,7 +22,9 @@ class LevelSurface(Surface):
     def __init__(self, level: str | Level, numbers: Indices, folder: PathLike | None = None) -> None:
         if folder is not None and isinstance(level, str):
             with Store(folder) as store:
-                level = store.spelling(level) or level
+                # The baseline is of the run's own ion, unless it says otherwise.
+                state = "".join(re.findall(r" (?:charge|spin)=\S+", store.fact("level") or ""))
+                level = store.spelling(level) or level + state * (" " not in level and ":" not in level)
         self.level, self._numbers, self._folder = parse_level(level), numbers, folder
         self._memory = Labeller(None, numbers)
 
@@ -36,7 +39,7 @@ class LevelSurface(Surface):
         with ExitStack() as stack:
             labeller = stack.enter_context(Labeller(self._folder, self.numbers)) if self._folder else self._memory
             stack.callback(labeller.stop_workers)
-            found = labeller.label(self.level, positions, forces and self.level.has_forces, is_sample=False)
+            found = labeller.label(self.level, positions, forces and self.level.has_forces)
         energies = np.array(found.energies)
         if (failed := np.isnan(energies)).any():
             raise ComputationError(

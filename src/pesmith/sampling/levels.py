@@ -1,11 +1,12 @@
 """Levels by name: ASE calculators, xTB, model files, and programs that the user runs by hand."""
 
 import hashlib
+import json
 import re
 import sys
 import tempfile
 import threading
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -76,6 +77,13 @@ class AseLevel(Level):
         return f"ase:{self.module}:{self.factory}"
 
     @property
+    def settings(self) -> str:
+        calculator = _calculator(self)
+        given = dict(getattr(calculator, "parameters", None) or {})
+        plain = json.dumps(given, sort_keys=True, default=lambda value: getattr(value, "tolist", lambda: "...")())
+        return f"{type(calculator).__name__}({plain})"
+
+    @property
     def has_forces(self) -> bool:
         return "forces" in _calculator(self).implemented_properties
 
@@ -95,7 +103,8 @@ def _calculator(level: AseLevel) -> Any:
     if level.folder not in sys.path:
         sys.path.insert(0, level.folder)
     try:
-        calculator = getattr(import_module(level.module), level.factory)()
+        with redirect_stdout(sys.stderr):
+            calculator = getattr(import_module(level.module), level.factory)()
     except Exception as error:
         raise SetupError(f"Cannot make the calculator {level.key}: {type(error).__name__}: {error}") from None
     if not hasattr(calculator, "implemented_properties"):

@@ -55,8 +55,8 @@ class PyscfLevel(Level):
                 ) from None
         if (electrons := int(numbers.sum()) - self.charge) < max(1, self.spin) or (electrons - self.spin) % 2:
             raise SetupError(
-                f"{electrons} electrons cannot have {self.spin} unpaired. Set --charge, or --spin to the number of "
-                "unpaired electrons."
+                f"{electrons} electrons cannot have {self.spin} unpaired. Set --charge and --spin, or write them in "
+                f'the level, as in "{self.method}/{self.basis} charge=1 spin=1".'
             )
         self._molecule(numbers, positions)
 

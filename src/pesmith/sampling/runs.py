@@ -1,21 +1,23 @@
 """The three jobs that fill a run folder: `compute`, `sample` and `spectrum` from a geometry."""
 
 import hashlib
+import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ase import Atoms
 
 from pesmith.arrays import Array
-from pesmith.errors import ComputationError, DataError, InputError, PesmithWarning
+from pesmith.errors import ComputationError, DataError, InputError, PesmithWarning, unknown
 from pesmith.files import PathLike
 from pesmith.molecule.dataset import Dataset
-from pesmith.molecule.modes import Modes, atomic_masses
+from pesmith.molecule.modes import Modes, atomic_masses, normal_modes
 from pesmith.molecule.scales import check_lengths
 from pesmith.sampling import grids
 from pesmith.sampling.active import Goal, learn_spectrum
@@ -24,14 +26,15 @@ from pesmith.sampling.labeller import Labeller, Tally
 from pesmith.sampling.learner import Learner
 from pesmith.sampling.level import Level
 from pesmith.sampling.levels import FileLevel, parse_level
-from pesmith.sampling.reference import find_reference
+from pesmith.sampling.reference import find_reference, guess_hessian
 from pesmith.sampling.result import LearnedSpectrum
 from pesmith.sampling.thermal import sample_thermal
+from pesmith.vibration.operators import MOST_COUPLED
 from pesmith.vibration.result import Spectrum
+from pesmith.vibration.spectrum import require_modes
 from pesmith.vibration.spectrum import spectrum as spectrum_of_surface
 from pesmith.vibration.well import WAVENUMBER
 
-MODEL = "model.pes"
 _LEVEL_OPTIONS = ("charge", "spin", "all_electron", "scf_cycles")
 _POOL_OPTIONS = ("workers", "cluster", "retry")
 
@@ -84,13 +87,13 @@ def _opened(folder: PathLike | None, data: Dataset, names: list[Any], options: d
         raise InputError(f"Unknown option {name!r}.")
     settings = {name: options[name] for name in _LEVEL_OPTIONS if name in options}
     levels = [name and parse_level(name, **settings) for name in names]
+    if (settings.get("charge") or settings.get("spin")) and not hasattr(levels[0], "charge"):
+        raise InputError(f"--charge and --spin mean nothing to the level {names[0]}. Drop them.")
     for level in filter(None, levels):
         level.check(data.numbers, data.positions[0])
-    with Labeller(
-        folder, data.numbers, **{name: options[name] for name in _POOL_OPTIONS if name in options}
-    ) as labeller:
+    pool = {name: options[name] for name in _POOL_OPTIONS if name in options}
+    with Labeller(folder, data.numbers, **pool) as labeller:
         labeller.store.set_fact("level", levels[0].key)
-        labeller.store.set_fact("model", None)
         yield labeller, *levels
         for key, tally in labeller.tallies.items():
             if tally.failed:
@@ -106,10 +109,17 @@ def _wants_forces(level: Level, forces: bool | None) -> bool:
     return level.forces_pay if forces is None else forces
 
 
-def _keep_model(labeller: Labeller, learner: Learner) -> None:
-    if labeller.store.folder is not None and learner.model is not None:
-        learner.model.save(labeller.store.folder / MODEL)
-        labeller.store.set_fact("model", MODEL)
+def _keep_model(labeller: Labeller, learner: Learner) -> Path | None:
+    """The folder's first model is model.pes. Those of other levels are numbered."""
+    store = labeller.store
+    if store.folder is None or learner.model is None:
+        return None
+    models = store.fact("models") or {}
+    name = models.setdefault(learner.level.key, f"model-{len(models) + 1}.pes" if models else "model.pes")
+    learner.model.save(store.folder / name)
+    store.set_fact("models", models)
+    store.set_fact(f"grid {learner.level.key}", False)
+    return store.folder / name
 
 
 def _plan(*settings: Any) -> str:
@@ -143,50 +153,57 @@ def sample(
     adga: bool = False,
     thermal: float | None = None,
     coupling: int | None = None,
-    quanta: int = 10,
-    points: int = 200,
+    quanta: int | None = None,
+    points: int | None = None,
     modes_from: str | Level | None = None,
     forces: bool | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     **options: Any,
 ) -> Run:
     """Choose geometries round the minimum near `geometry`, and compute them.
 
-    Give one of: `grid` ("g8", "g[16,8,4]"), which reaches the turning points of `quanta`; `adga`; or a `thermal`
-    temperature in K, with a number of `points`. The first two go to `coupling` modes, by default 3, along the modes
+    Give one of: `grid` ("g8", "g[16,8,4]"), which reaches the turning points of `quanta` (10); `adga`; or a `thermal`
+    temperature in K, with a number of `points` (200). The first two go to `coupling` modes, by default 3, along the modes
     of the level `modes_from`, by default `level` itself. `options` are those of `compute`.
     """
     if (grid is not None) + bool(adga) + (thermal is not None) != 1:
         raise InputError("Give one of --grid g8, --adga and --thermal KELVIN.")
-    for name, value, least in (
-        ("coupling", coupling, 1),
-        ("quanta", quanta, 1),
-        ("points", points, 5),
-        ("seed", seed, 0),
-    ):
-        _require(name, value, least)
+    idle: dict[str, Any] = {"points": points, "seed": seed}
+    if thermal is not None:
+        idle = {"coupling": coupling, "modes-from": modes_from}
+    for name, value in (idle | ({"quanta": quanta} if grid is None else {})).items():
+        if value is not None:
+            raise InputError(f"--{name} means nothing to this kind of sampling. Drop it.")
+    _require("coupling", coupling, 1)
+    _require("quanta", quanta, 1)
+    _require("points", points, 5)
+    _require("seed", seed, 0)
     _require("thermal", thermal, 1, Real)
     data, start = _start(geometry)
     if counts := grids.parse_grid(grid, coupling) if grid is not None else ():
         grids.require_size(max(1, start.size - 6), counts)
     with _opened(folder, data, [level, modes_from or level], options) as (labeller, target, guide):
         if thermal is not None:
-            gradients = _wants_forces(target, forces)
+            gradients, seed = _wants_forces(target, forces), seed or 0
             learner = Learner(labeller, target, gradients, _plan(start.tolist(), float(thermal), gradients, seed), seed)
-            sample_thermal(learner, start, thermal, points)
+            sample_thermal(learner, start, thermal, points or 200)
             _keep_model(labeller, learner)
             return Run(learner.data, target.key, labeller.tally(target))
 
         modes = _reference(labeller, guide, start, _wants_forces(guide, forces))
         setup = labeller.tallies.pop(guide.key, Tally())
+        labeller.store.set_fact(f"grid {target.key}", True)
         if counts:
-            found = labeller.label(
-                target, modes.geometries(grids.grid_points(len(modes), counts, quanta)), bool(forces)
+            positions = modes.geometries(grids.grid_points(len(modes), counts, quanta or 10))
+            found = _succeeded(labeller.label(target, positions, bool(forces)))
+            return Run(found, target.key, labeller.tally(target), setup)
+
+        def energy(q: Array) -> Array:
+            return (
+                np.array(labeller.label(target, modes.geometries(q), bool(forces), images=False).energies) / WAVENUMBER
             )
-            return Run(_succeeded(found), target.key, labeller.tally(target), setup)
-        Adga(
-            lambda q: np.array(labeller.label(target, modes.geometries(q), bool(forces)).energies) / WAVENUMBER, modes
-        ).run(coupling or 3)
+
+        Adga(energy, modes).run(coupling or 3)
         return Run(labeller.store.samples(), target.key, labeller.tally(target), setup)
 
 
@@ -223,14 +240,19 @@ def spectrum_from_level(
         name: options.pop(name) for name in ("states", "coupling", "freeze", "isotopes", "watson") if name in options
     }
     # A mistake in these must not come to light only after the calculations.
-    atomic_masses(data.numbers, own.get("isotopes"))
+    size = len(
+        normal_modes(start, guess_hessian(data.numbers, start), atomic_masses(data.numbers, own.get("isotopes")))
+    )
     for name in ("states", "coupling"):
         _require(name, own.get(name), 1)
-    if not set(own.get("freeze", ())) < set(range(1, start.size - 4)):
-        raise InputError("--freeze takes mode numbers counted from 1, and must leave one to move.")
+    require_modes(own.get("freeze", ()))
+    if not set(own.get("freeze", ())) < set(range(1, size + 1)):
+        raise InputError(f"--freeze takes mode numbers from 1 to {size}, and must leave one to move.")
+    if own.get("coupling", 1) > MOST_COUPLED:
+        raise InputError(f"--coupling must be at most {MOST_COUPLED}.")
+    if baseline is not None and str(baseline).lower() == str(level).lower():
+        raise InputError("The baseline must be another, cheaper level.")
     with _opened(folder, data, [level, baseline], options) as (labeller, target, cheap):
-        if cheap is not None and cheap.key == target.key:
-            raise InputError("The baseline must be another, cheaper level.")
         gradients = _wants_forces(target, forces)
         plan = _plan(start.tolist(), target.key, cheap and cheap.key, gradients, seed, sorted(own.items()))
         learner = Learner(labeller, target, gradients, plan, seed)
@@ -240,7 +262,7 @@ def spectrum_from_level(
         except ComputationError:
             _keep_model(labeller, learner)
             raise
-        _keep_model(labeller, learner)
+        found = replace(found, model=_keep_model(labeller, learner))
     for note in found.notes:
         warnings.warn(note, PesmithWarning, stacklevel=3)
     return found
@@ -251,4 +273,9 @@ def spectrum(source: Any, *, level: str | Level | None = None, **options: Any) -
 
     For the `options`, see `pesmith.vibration.spectrum.spectrum` and `spectrum_from_level`.
     """
-    return spectrum_of_surface(source, **options) if level is None else spectrum_from_level(source, level, **options)
+    if level is not None:
+        return spectrum_from_level(source, level, **options)
+    known = list(inspect.signature(spectrum_of_surface).parameters)[1:]
+    for name in options.keys() - set(known):
+        raise InputError(unknown("option", name, [*known, "level"]))
+    return spectrum_of_surface(source, **options)

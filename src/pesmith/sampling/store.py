@@ -154,6 +154,14 @@ class Store:
         with self._reporting(), self._database:
             self._database.executemany(_INSERT, map(row, points))
 
+    def forget(self, level: str, positions: Array) -> None:
+        """Clear the labels at these geometries, and the modes and plans that may rest on them."""
+        clear = "UPDATE points SET energy = NULL, forces = NULL, dipole = NULL WHERE level = ? AND positions = ?"
+        with self._reporting(), self._database:
+            self._database.executemany(clear, ((level, _bytes(geometry)) for geometry in positions))
+            for kind in ("modes", "plan"):
+                self._database.execute("DELETE FROM facts WHERE instr(name, ?) = 1", (f"{kind} {level} ",))
+
     def points(self, level: str, where: str = "1") -> Dataset:
         """In the order in which they were asked for, with NaN for labels that are missing."""
         rows = self._query(

@@ -1,6 +1,7 @@
 """Running single points in other processes, here or on a Dask cluster. Workers never see the store."""
 
 import os
+import re
 import shutil
 import time
 from collections import deque
@@ -15,6 +16,7 @@ import numpy as np
 from pesmith.arrays import Array, Indices
 from pesmith.errors import InputError, require_extra
 from pesmith.linalg.memory import default_budget
+from pesmith.linalg.processes import serve
 from pesmith.linalg.threads import cores
 from pesmith.sampling.level import Labels, Level, PointFailed, SetupError
 
@@ -66,20 +68,6 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def _watch(parent: int) -> None:
-    """In a worker: leave Ctrl-C to the parent, and end with it even if it is killed."""
-    import signal
-    import threading
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
-
-
 class LocalPool:
     """Each worker is an executor of its own, so a crash is known to be that worker's and harms no other."""
 
@@ -92,7 +80,7 @@ class LocalPool:
 
         env = {f"{name}_NUM_THREADS": str(max(1, cores() // self.capacity)) for name in ("OMP", "OPENBLAS", "MKL")}
         env["PYSCF_MAX_MEMORY"] = os.environ.get("PYSCF_MAX_MEMORY", str(int(default_budget() / 1e6 / self.capacity)))
-        return ProcessPoolExecutor(1, initializer=_watch, initargs=(os.getpid(),), env=env)
+        return ProcessPoolExecutor(1, initializer=serve, initargs=(os.getpid(),), env=env)
 
     def submit(self, *task: Any) -> Future[list[Outcome]]:
         worker = next((worker for worker, last in self._tasks.items() if last.done()), None) or self._start()
@@ -134,6 +122,8 @@ class DaskPool:
 
     def __init__(self, cluster: str, jobs: int | None) -> None:
         require_extra("cluster", "--cluster", "distributed", "dask_jobqueue")
+        if not re.fullmatch(r"(slurm|pbs)(:.*)?|(\w+://)?[^\s/]+:\d+", cluster, re.IGNORECASE):
+            raise InputError(f"Cannot use --cluster {cluster}. Write tcp://HOST:PORT, slurm:SETTINGS or pbs:SETTINGS.")
         import dask
         from distributed import Client
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from pesmith.arrays import Array, Indices
 from pesmith.errors import DataError, InputError, PesmithWarning, name_frames
 from pesmith.files import PathLike
+from pesmith.linalg.device import on
 from pesmith.molecule.dataset import Dataset, atom_order
 from pesmith.molecule.duplicates import pair_distances
 from pesmith.surface.assessment import Assessment, require_test_labels
@@ -100,8 +101,12 @@ class Surface(ABC):
         forces: bool = True,
         std: bool = True,
         baseline: "Dataset | Surface | None" = None,
+        device: str | None = None,
     ) -> Prediction:
         """Energies, their standard deviations and forces. `std=False` is much faster for large models."""
+        if device is not None:
+            with on(device):
+                return self.predict(geometries, forces=forces, std=std, baseline=baseline)
         if baseline is not None:
             return self.with_baseline(baseline).predict(geometries, forces=forces, std=std)
         positions, places, single = self.arrange(geometries)
@@ -134,7 +139,10 @@ class Surface(ABC):
             warnings.warn(message, PesmithWarning, stacklevel=2)
         found = self.predict(data, forces=data.forces is not None, baseline=baseline)
         force_errors = None if found.forces is None else found.forces - data.forces
-        return Assessment("test", data, found.energy - energies, found.energy_std, force_errors)
+        assessment = Assessment("test", data, found.energy - energies, found.energy_std, force_errors)
+        for message in assessment.suspicions():
+            warnings.warn(message, PesmithWarning, stacklevel=2)
+        return assessment
 
     def _trained_on(self, data: Dataset) -> np.ndarray:
         return np.zeros(len(data), dtype=bool)

@@ -39,7 +39,9 @@ def require_labels(data: Dataset | None, kind: str, labels: Dataset) -> None:
 
 def require_same_molecule(data: Dataset, source: Dataset | Surface) -> None:
     if not isinstance(source, Dataset | Surface):
-        raise InputError("A baseline is a Dataset or a surface. Open one with pesmith.read or pesmith.load.")
+        raise InputError(
+            "A baseline is a Dataset or a surface. Use pesmith.read, pesmith.load or pesmith.LevelSurface."
+        )
     if sorted(source.numbers) != sorted(data.numbers):
         theirs = Dataset(source.numbers, np.empty((0, len(source.numbers), 3))).formula
         raise DataError(f"The data are of {data.formula}, but the baseline is of {theirs}.")
@@ -50,12 +52,14 @@ def require_same_molecule(data: Dataset, source: Dataset | Surface) -> None:
 class Baseline:
     """`labels` serve where they have the geometry, and `surface` elsewhere. Either may be None.
 
-    `reference` holds the cheap energies of the training frames, by which another source is recognised.
+    `reference` holds the cheap energies of the training frames, by which another source is recognised. `name` is
+    that of a level which was computed on demand.
     """
 
     reference: Dataset
     surface: Surface | None
     labels: Dataset | None = None
+    name: str = ""
 
     def with_source(self, source: Dataset | Surface) -> "Baseline":
         """Refuses a source at another level, which would give wrong totals without a sign."""
@@ -98,10 +102,11 @@ class Baseline:
 
     def require_surface(self, purpose: str) -> Surface:
         if self.surface is None:
+            source = f"--baseline '{self.name}'" if self.name else "--baseline, as energies at the same geometries"
             raise InputError(
                 f"This surface is a correction to a cheaper level, which it does not contain, so it cannot give "
-                f"{purpose}. Give that level's energies at the same geometries with --baseline (in Python, "
-                "surface.with_baseline). For a self-contained surface, fit with many more cheap points than costly."
+                f"{purpose}. predict and test take that level with {source} (in Python, baseline=). For a surface "
+                f"that needs nothing, as spectra and dynamics do, fit on a model or on {MANY} times as many cheap points."
             )
         return self.surface
 

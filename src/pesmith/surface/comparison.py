@@ -87,12 +87,19 @@ class Comparison:
         }
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a comparison. `finished` holds the fits up to then."""
+
+    def __init__(self, finished: Comparison) -> None:
+        self.finished = finished
+
+
 def compare(
     data: Dataset,
     *,
     baselines: Mapping[str, Dataset | Surface] | None = None,
     methods: Sequence[str] = METHODS,
-    train: Sequence[int] | None = None,
+    train: Sequence[int] | int | None = None,
     test: Dataset | None = None,
     split: str = "random",
     **options: Any,
@@ -104,9 +111,15 @@ def compare(
     `options` are those of `fit`, and each goes to the methods that it concerns.
     """
     settings = FitOptions.of(options)
-    chosen = list(dict.fromkeys(choose("method", method, METHODS) for method in methods))
-    if not chosen or settings.method or any(not isinstance(n, int | np.integer) or n < 3 for n in train or ()):
+    names = methods.replace(",", " ").split() if isinstance(methods, str) else methods
+    chosen, train = (
+        list(dict.fromkeys(choose("method", name, METHODS) for name in names)),
+        np.ravel(() if train is None else train).tolist(),
+    )
+    if not chosen or settings.method or any(not isinstance(n, int) or n < 3 for n in train):
         raise InputError("compare needs a list of methods, and training sizes that are whole numbers from 3.")
+    if not isinstance(baselines, Mapping | None):
+        raise InputError('Give each baseline a name, as in baselines={"MP2": cheap}.')
     pool, test, description = _split(data, test, choose("split", split, SPLITS), max(train or [0]), settings)
     sizes = sorted({int(n) for n in train or [len(pool)]})
     if sizes[-1] > len(pool):
@@ -125,7 +138,11 @@ def compare(
     rows: list[Row] = []
     for size, level, method in (cases := list(product(sizes, levels, chosen))):
         log.info("Fit %d of %d: %s on %d frames", len(rows) + 1, len(cases), method, size)
-        rows.append(_attempt(Row(method, level, size), pool[:size], test, levels[level], settings.for_method(method)))
+        row = Row(method, level, size)
+        try:
+            rows.append(_attempt(row, pool[:size], test, levels[level], settings.for_method(method)))
+        except KeyboardInterrupt:
+            raise Interrupted(Comparison((*rows, replace(row, failure="interrupted")), description, test)) from None
     return Comparison(tuple(rows), description, test)
 
 

@@ -95,7 +95,12 @@ def _cheap_level(data: Dataset, test: Dataset | None, source: Dataset | Surface,
         usable = source if test is None else source[match(source, test).index < 0]
         if len(usable) >= MANY * len(data):
             log.info("Fitting the baseline to %d frames", len(usable))
-            shared: dict[str, Any] = {"seed": options.seed, "memory": options.memory, "symmetry": options.symmetry}
+            shared: dict[str, Any] = {
+                "seed": options.seed,
+                "memory": options.memory,
+                "device": options.device,
+                "symmetry": options.symmetry,
+            }
             try:
                 surface = fit(usable, forces=False if options.forces is False else None, **shared)
             except DataError as error:
@@ -115,12 +120,13 @@ def _cheap_level(data: Dataset, test: Dataset | None, source: Dataset | Surface,
         except DataError as error:
             raise DataError(f"In the baseline: {error}") from None
     _require_alike(data, reference)
-    return Baseline(reference, found.surface)
+    facts = found.surface.summary() if found.surface else {"solver": ""}
+    return Baseline(reference, found.surface, name=facts["method"] if facts["solver"] is None else "")
 
 
 def _require_alike(data: Dataset, cheap: Dataset) -> None:
     assert data.energies is not None and cheap.energies is not None
-    if np.ptp(data.energies - cheap.energies) < 1e-9:
+    if np.ptp(data.energies - cheap.energies) < 1e-5 * data.energies.std():
         raise DataError("The baseline has the same energies as the data, so there is no correction to learn.")
     if not 1 / 3 < (ratio := cheap.energies.std() / data.energies.std()) < 3:
         raise DataError(

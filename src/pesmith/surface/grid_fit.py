@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 _KEPT = 4000  # frames that are checked, cross-validated and kept in the model file
 _FEWEST_NODES = 6
-_FREE = ("method", "forces", "seed", "memory", "symmetry")  # any other option asks for an ordinary fit
+_FREE = ("method", "forces", "seed", "memory", "symmetry", "device")  # any other option asks for an ordinary fit
 
 
 @dataclass(frozen=True, eq=False)
