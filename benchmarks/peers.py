@@ -1,6 +1,7 @@
 """scikit-learn and GPyTorch set up like pesmith: double precision, Cholesky, a length scale for each feature,
 a learned signal and noise, the same starting point, L-BFGS, and the noise floor lowered to ours."""
 
+import time
 import warnings
 
 import numpy as np
@@ -10,6 +11,17 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteK
 
 NOISE_FLOOR = 1e-14
 FIRST_NOISE = 1e-6
+allowance = np.inf  # processor seconds, after which a search ends with what it has
+
+
+def _watch():
+    deadline = time.process_time() + allowance
+
+    def callback(_):
+        if time.process_time() > deadline:
+            raise StopIteration
+
+    return callback
 
 
 def first_length_scales(x):
@@ -18,8 +30,9 @@ def first_length_scales(x):
 
 def _gentle_lbfgs(cost, start, bounds):
     """scikit-learn's own first step is the whole gradient, which often strands it on a bound with a flat model."""
+    options = {"jac": True, "method": "L-BFGS-B", "bounds": bounds, "callback": _watch()}
     scale = 1 / np.linalg.norm(cost(start)[1])
-    found = minimize(lambda t: [scale * part for part in cost(t)], start, jac=True, method="L-BFGS-B", bounds=bounds)
+    found = minimize(lambda t: [scale * part for part in cost(t)], start, **options)
     return found.x, found.fun / scale
 
 
@@ -79,13 +92,13 @@ class GPyTorch:
             return 1e10, np.zeros(len(theta))
         return cost, np.concatenate([p.grad.numpy().ravel() for p in self.parameters])
 
-    def fit(self, **options):
+    def fit(self, callback=None):
         from threadpoolctl import threadpool_limits
 
         start = self.torch.nn.utils.parameters_to_vector(self.parameters).detach().numpy()
         # SciPy's idle BLAS threads would otherwise take the cores from PyTorch's.
         with warnings.catch_warnings(action="ignore"), threadpool_limits({"libscipy_openblas": 1}):
-            best = minimize(self._at, start, jac=True, method="L-BFGS-B", **options).x
+            best = minimize(self._at, start, jac=True, method="L-BFGS-B", callback=callback or _watch()).x
         self.torch.nn.utils.vector_to_parameters(self.torch.tensor(best), self.parameters)
         return self
 

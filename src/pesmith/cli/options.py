@@ -96,10 +96,11 @@ def open_baseline(source: str | None, reading: dict[str, Any], numbers: Any, dat
 
 def stem(source: str) -> str:
     """What the outputs made from `source` are named after."""
-    from pesmith.formats.sources import split_slice
+    from pesmith.formats.sources import files_of
 
-    path = split_slice(source)[0]
-    return (path if path.exists() else Path(str(path).rpartition("#")[0] or path)).resolve().stem
+    path = files_of(source)[0]
+    path = path if path.exists() else Path(str(path).rpartition("#")[0] or path)
+    return path.stem or path.resolve().stem
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

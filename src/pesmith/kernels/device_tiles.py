@@ -63,7 +63,7 @@ def put_together(structure: Any, numbers: list[Any]) -> Any:
 
 
 def _traceable(kernel: Kernel, jets: Array) -> tuple[Kernel, Callable[[Array], Array]]:
-    """`Fragments` is compiled for the CPU, so it gives way to the same sum of plain kernels; with the map of gradients."""
+    """`Fragments` is compiled for the CPU, so plain kernels take its place. Also the map of their gradient."""
     if isinstance(kernel, Fragments):
         return kernel.as_sum(jets[:, 0].mean(axis=0))
     if isinstance(kernel, Wrapper) and kernel.lanes > 1:

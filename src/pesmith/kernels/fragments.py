@@ -179,7 +179,7 @@ class Fragments(Kernel):
     def split(self) -> tuple[float, Self]:
         return (0.0, self) if self.lowered else (float(self.terms.factors.sum()), replace(self, lowered=True))
 
-    def _by_shifts(self, *by_logs: Array) -> Array:
+    def _by_shifts(self, *by_logs: Any) -> Array:
         """The gradient by `theta`, from those by the logarithms of the three kinds of `values`."""
         return self.widths * np.bincount(self.ties[1], np.concatenate(by_logs)[self.ties[0]], self.size)
 

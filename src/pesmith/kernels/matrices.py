@@ -136,7 +136,7 @@ class Columns:
             from pesmith.kernels import device_tiles
 
             return device_tiles.sums(self.kernel, jets, self.jets, weights, gradient)
-        totals = [np.zeros(len(jets)), np.zeros((len(jets), jets.shape[2]))]
+        totals: list[Array] = [np.zeros(len(jets)), np.zeros((len(jets), jets.shape[2]))]
 
         def add(block: slice, tiles: Iterator[tuple[slice, Tile]]) -> None:
             for where, tile in tiles:

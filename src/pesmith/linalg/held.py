@@ -22,7 +22,7 @@ def upload(array: Any) -> Any:
     """The device's copy of data that will not change. It stays there for the next evaluation."""
     if isinstance(array, Held):
         return array.value
-    _uploads[id(array)] = _uploads.pop(id(array), None) or (array, jnp.asarray(array))
+    _uploads[id(array)] = _uploads.pop(id(array)) if id(array) in _uploads else (array, jnp.asarray(array))
     while len(_uploads) > _MOST_UPLOADS:
         _uploads.popitem(last=False)
     return _uploads[id(array)][1]

@@ -175,7 +175,8 @@ class _Search:
 
     def _look(self) -> tuple[Probe, _Outlook, float]:
         """With the largest standard deviation of a level, the baseline's part included."""
-        probe, below = self._probe(), np.zeros(1)
+        probe = self._probe()
+        below: Array = np.zeros(1)
         if self.cheap is not None and self.learner.is_correction:
             known = len(self.cheap.learner)
             below = self.cheap.refine(probe, self.modes)

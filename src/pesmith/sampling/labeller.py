@@ -152,8 +152,8 @@ class Labeller:
         before = self.store.fact(name)
         if before not in (None, now) and len(self.store.finished(level.key)):
             raise SetupError(
-                f"{level.key} was {before} when {self.store.folder} was filled, and is now {now}. One level must be one "
-                "method: give the new calculator another name, or choose another folder."
+                f"{level.key} was {before} when {self.store.folder} was filled, and is now {now}. One level must be "
+                "one method: give the new calculator another name, or choose another folder."
             )
         if before != now:
             self.store.set_fact(name, now)

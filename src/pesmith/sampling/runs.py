@@ -163,8 +163,8 @@ def sample(
     """Choose geometries round the minimum near `geometry`, and compute them.
 
     Give one of: `grid` ("g8", "g[16,8,4]"), which reaches the turning points of `quanta` (10); `adga`; or a `thermal`
-    temperature in K, with a number of `points` (200). The first two go to `coupling` modes, by default 3, along the modes
-    of the level `modes_from`, by default `level` itself. `options` are those of `compute`.
+    temperature in K, with a number of `points` (200). The first two go to `coupling` modes (3), along the
+    modes of the level `modes_from`, by default `level` itself. `options` are those of `compute`.
     """
     if (grid is not None) + bool(adga) + (thermal is not None) != 1:
         raise InputError("Give one of --grid g8, --adga and --thermal KELVIN.")
@@ -199,9 +199,8 @@ def sample(
             return Run(found, target.key, labeller.tally(target), setup)
 
         def energy(q: Array) -> Array:
-            return (
-                np.array(labeller.label(target, modes.geometries(q), bool(forces), images=False).energies) / WAVENUMBER
-            )
+            found = labeller.label(target, modes.geometries(q), bool(forces), images=False)
+            return np.array(found.energies) / WAVENUMBER
 
         Adga(energy, modes).run(coupling or 3)
         return Run(labeller.store.samples(), target.key, labeller.tally(target), setup)

@@ -106,7 +106,7 @@ class Baseline:
             raise InputError(
                 f"This surface is a correction to a cheaper level, which it does not contain, so it cannot give "
                 f"{purpose}. predict and test take that level with {source} (in Python, baseline=). For a surface "
-                f"that needs nothing, as spectra and dynamics do, fit on a model or on {MANY} times as many cheap points."
+                f"that needs nothing, as spectra do, fit on a model or {MANY} times as many cheap points."
             )
         return self.surface
 
