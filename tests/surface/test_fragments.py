@@ -147,4 +147,5 @@ def test_a_moving_proton_makes_both_ends_of_malonaldehyde_alike(public_data):
     data = data[np.random.default_rng(0).permutation(len(data))]
     surface = pesmith.fit(data[:150])
     assert surface.summary()["descriptor"] == "fragments" and surface.summary()["permutations"] > 1
+    assert not surface.wall.energy(data.positions[data.energies < data.energies.min() + 3.0]).any()
     assert surface.test(data[-300:]).errors["energy"]["mae"] < 0.3 * data.energies.std()

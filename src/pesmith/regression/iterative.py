@@ -27,7 +27,8 @@ _HEAD = 2000  # rows
 _STRIP = 2400
 _LEAST_HEAD = 100
 _MOST_HELD = 500
-_TOLERANCE = 2e-3  # of the held-out error, for what the solver leaves of the equations
+# What the solver may leave of the equations, as a share of the held-out error: in a few steps, and after more.
+_TOLERANCES, _FEW_STEPS = (2e-3, 2e-2), 20
 _GOOD_ENOUGH = 0.1
 _MOST_ITERATIONS = 1000
 _PATIENCE = 250
@@ -45,19 +46,18 @@ class Plan:
     def within(cls, points: int, slots: int, budget: float) -> "Plan | None":
         """None if `budget`, in bytes, is too small for a useful preconditioner."""
         rows = points * slots
-        strip = max(1, int(min(_STRIP, rows / 12, np.sqrt(budget / 300)) / slots))
+        strip = max(1, int(min(_STRIP, rows / 12, np.sqrt(max(budget, 0.0) / 300)) / slots))
         width = strip * slots
         spare = budget - 24 * width**2
-        head = min(_HEAD, rows / 8)
-        if 8 * head * (rows + 2 * head) + 2 * (rows - head) * (rows - head + 2 * width) <= spare:
-            return cls(max(2, int(head / slots)), strip, points)
-        head = min(rows / 3, 0.5 * spare / (8 * rows))
-        group = int((spare - 8 * head * (rows + 2 * head)) / (2 * rows * width)) - 1
-        if head < max(_LEAST_HEAD, 2 * slots):
-            return None
-        if group < 1:
-            strip, group = max(1, int(0.25 * spare / (4 * rows * slots))), 1
-        return cls(int(head / slots), strip, group)
+        least = max(_LEAST_HEAD, 4 * slots)
+        # One group converges in a few steps. A still smaller head would leave too much to single precision.
+        for head in (min(_HEAD, rows / 8), max(least, min(_HEAD, rows / 30))):
+            if 8 * head * (rows + 2 * head) + 2 * (rows - head) * (rows - head + width) <= spare:
+                return cls(max(2, int(head / slots)), strip, points)
+        # Failing that, a large head does more than large groups.
+        strip = max(1, min(strip, int(0.1 * spare / (4 * rows * slots))))
+        head = min(rows / 2, np.sqrt(rows**2 / 16 + 0.85 * max(spare, 0.0) / 16) - rows / 4)
+        return cls(int(head / slots), strip, 1) if head >= least else None
 
 
 def _block(process: Process, data: Observations, rows: slice, columns: slice) -> Array:
@@ -112,12 +112,14 @@ def _iterate(
     step, previous, history = np.zeros(rows), np.inf, []
     while True:
         if process.mean is None:
-            residual -= (along @ residual[:rows]) * is_value
+            residual -= residual[: rows : data.slots].mean() * is_value
         history.append(left := float((_sizes(residual[:rows], data.slots) / scale()).max()))
         log.info("Solving for %d observations: step %d, residual %.1e of the error", rows, len(history), left)
         stalled = len(history) - np.argmin(history) > _PATIENCE or len(history) > _MOST_ITERATIONS
-        if left < _TOLERANCE or stalled or not np.isfinite(left):
+        if left < _TOLERANCES[len(history) > _FEW_STEPS] or stalled or not np.isfinite(left):
             return len(history) - 1, left
+        if process.mean is None:
+            residual -= (along @ residual[:rows]) * is_value
         z = factor.solve(residual[:rows])
         if process.mean is None:
             z -= (z @ is_value[:rows]) * along

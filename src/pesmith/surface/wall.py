@@ -6,6 +6,7 @@ import numpy as np
 from ase.data import covalent_radii
 
 from pesmith.arrays import Array, Indices
+from pesmith.molecule.bonds import BONDED
 from pesmith.molecule.descriptors import Distances
 from pesmith.records import stored
 
@@ -13,6 +14,7 @@ _HEIGHT = 300.0  # eV: 0.3 at a tenth beyond its foot, 2.4 at a fifth
 _SHORT, _LONG = 0.85, 1.25  # of the shortest and the longest distance in the data
 _CONTACT = 0.6  # Å beyond the covalent radii; atoms farther apart need not repel
 _INTACT = 1.5  # a bond that never passed this many times the radii is taken not to break
+_CORE, _BROKEN = 0.7, 2.0  # times the radii: the limits of any bond
 
 
 @stored("wall")
@@ -35,7 +37,11 @@ class Wall:
         r, (i, j) = descriptor.features(positions), descriptor.pairs
         low, high = pooled_range(r, classes)
         radii = covalent_radii[numbers[i]] + covalent_radii[numbers[j]]
-        return cls(descriptor, np.minimum(_SHORT * low, radii + _CONTACT), (high < _INTACT * radii) / (_LONG * high))
+        contact, longest = radii + _CONTACT, _LONG * high
+        if ((r.min(axis=0) < BONDED * radii) & (r.max(axis=0) > _INTACT * radii)).any():
+            # Where one bond comes and goes, so may others that these frames happen not to show.
+            contact, longest = _CORE * radii, np.maximum(longest, _BROKEN * radii)
+        return cls(descriptor, np.minimum(_SHORT * low, contact), (high < _INTACT * radii) / longest)
 
     def _excess(self, r: Array) -> tuple[Array, ...]:
         return tuple(0.5 * (z + abs(z)) for z in (self.shortest / r - 1.0, r * self.stiffness - 1.0))
