@@ -167,3 +167,20 @@ def test_tables_as_people_save_them(tmp_path):
         path.write_text(text)
         with pytest.raises(InputError, match=said):
             read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "named"),
+    [("alf=[1, 2, 3]", "alf=[2, 1, 3]", "first number"), ("natoms = 4", "natoms = 3", "3N - 6"), ("3]", "9]", "ALF")],
+)
+def test_a_config_whose_models_could_not_take_geometries_overwrites_nothing(tmp_path, right, wrong, named):
+    config = make_run(tmp_path, system=IQA)
+    (good,) = train(config, tmp_path)
+    before = good.path.read_text()
+    config.write_text(config.read_text().replace(right, wrong, 1))
+    with pytest.raises(InputError, match=named):
+        train(config, tmp_path)
+    assert good.path.read_text() == before
+    good.path.unlink()
+    with pytest.warns(PesmithWarning, match=named):
+        train(config, tmp_path)

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from pesmith import DataError, Dataset, read
 from pesmith.molecule.check import check
+from pesmith.molecule.duplicates import pair_distances
 
 DATA = water_set()
 TURN = Rotation.from_rotvec([0.3, -1.0, 0.7]).as_matrix()
@@ -153,3 +154,17 @@ def test_qm22_passes(public_data, name, size):
     assert len(data) == size
     for part in (data, data[:100], data[-1000:]):
         assert all(note.startswith("Left out") for note in check(part).notes)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "rest"),
+    [([1, 1], 0.741), ([1, 1], 1.06), ([1, 1, 1], 0.87), ([1, 1, 1], 0.91), ([9, 9], 1.41), ([9, 9], 1.92)],
+    ids=["H2", "H2+", "H3+", "H3+ by DFT", "F2", "F2-"],
+)
+def test_long_real_bonds_pass_and_the_same_in_bohr_do_not(numbers, rest):
+    triangle = rest * np.array([[0, 0, 0], [1, 0, 0], [0.5, 0.75**0.5, 0]])[: len(numbers)]
+    positions = triangle + np.random.default_rng(0).normal(0, 0.03, (60, *triangle.shape))
+    data = Dataset(numbers, positions, 3 * np.sum(np.expm1(-2 * (pair_distances(positions) - rest)) ** 2, axis=1))
+    assert check(data).notes == ()
+    with pytest.raises(DataError, match="--length-unit bohr"):
+        check(changed(data, positions=positions / units.Bohr))

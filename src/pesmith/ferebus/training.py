@@ -23,6 +23,7 @@ from pesmith.linalg.cholesky import NotPositiveDefinite
 from pesmith.linalg.memory import default_budget
 from pesmith.linalg.processes import process_map, worth_starting
 from pesmith.surface.atom_model import AtomModel
+from pesmith.surface.atom_sum import frame_fault
 
 log = logging.getLogger(__name__)
 
@@ -95,14 +96,23 @@ def _sealed(model: AtomModel, inputs: bytes) -> AtomModel:
     return replace(model, notes={**notes, _SEAL: digest.hexdigest()[:32]})
 
 
-def _finished(job: _Job, optimiser: str) -> AtomModel | None:
-    """The model that an earlier run made from the same inputs, if it is there and untouched."""
+def _earlier(path: Path) -> AtomModel | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            model = read_model(job.path)
+            return read_model(path)
     except InputError:
         return None
-    return model if model.notes == _sealed(model, job.inputs(optimiser)).notes else None
+
+
+def _takes_geometries(path: Path) -> bool:
+    model = _earlier(path)
+    return model is not None and not frame_fault(model.atom, model.frame, model.atoms, model.x.shape[1])
+
+
+def _finished(job: _Job, optimiser: str) -> AtomModel | None:
+    """The model that an earlier run made from the same inputs, if it is there and untouched."""
+    model = _earlier(job.path)
+    return model if model is not None and model.notes == _sealed(model, job.inputs(optimiser)).notes else None
 
 
 def _atom_jobs(system: System, atom: str, settings: Settings, folder: Path, seed: int) -> list[_Job]:
@@ -127,6 +137,14 @@ def _atom_jobs(system: System, atom: str, settings: Settings, folder: Path, seed
         raise DataError(f"{training.path} has no property to learn. Add a column after the features.")
     problem = Problem(replace(settings, tree=resolve(settings.tree, d)), training.x, seed)
     paths = [folder / f"{system.name}_{name}_{atom}{SUFFIX}" for name in names]
+    if system.atoms > 1 and (fault := frame_fault(atom, system.frames[atom], system.atoms, d)):
+        message = (
+            f"A model of {atom} from {training.path} cannot be used on geometries: {fault}. Correct `natoms`, "
+            "`name` or `alf` in [system]. For features that are not a molecule's, set natoms = 1."
+        )
+        for path in filter(_takes_geometries, paths):
+            raise InputError(f"{message} It would replace {path}, which can.")
+        warnings.warn(message, PesmithWarning, stacklevel=2)
     return [_Job(system, atom, n, problem, training, validation, p) for n, p in zip(names, paths, strict=True)]
 
 

@@ -49,8 +49,8 @@ def check(data: Dataset, *, forces: bool = True) -> Checked:
     energies = _energies(data)
     if np.ptp(energies) == 0:
         raise DataError("All the energies are equal. Check that --energy-key names the right value.")
-    if data.forces is not None:
-        _require_agreement(force_factor(data.positions, energies, data.forces))
+    if data.forces is not None and (factor := force_factor(data.positions, energies, data.forces)) is not None:
+        raise DataError(force_fault(factor))
     return Checked(data, (*notes, *repeats, *scales.stiffness_notes(data.numbers, data.positions, energies)))
 
 
@@ -100,9 +100,8 @@ def _require_physical(data: Dataset, forces: Array) -> None:
         )
 
 
-def _require_agreement(factor: float | None) -> None:
-    if factor is None:
-        return
+def force_fault(factor: float) -> str:
+    """What to tell a user whose forces are `factor` times what they should be."""
     faults = []
     if factor < 0:
         faults.append(
@@ -113,7 +112,7 @@ def _require_agreement(factor: float | None) -> None:
             f"The forces are about {abs(factor):.3g} times as large as the energies imply. "
             + scales.force_unit_advice(abs(factor))
         )
-    raise DataError(" ".join(faults))
+    return " ".join(faults)
 
 
 def _distinct(data: Dataset) -> tuple[Dataset, list[str]]:

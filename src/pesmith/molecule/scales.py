@@ -56,7 +56,9 @@ def check_lengths(numbers: Indices, positions: Array, energies: Array) -> list[s
         return []
     shortest = ratios[:, bonding].min(axis=1)
     typical = float(np.median(shortest[low]))
-    if not 1.42 < typical < 2.45:
+    # Hydrogen and fluorine alone make real bonds that long: 1.4 in H3+, and 1.7 in H2+ and F2-.
+    least, most = (1.95, 3.6) if set(numbers) in ({1}, {9}) else (1.42, 2.45)
+    if not least < typical < most:
         return []
     found = _SHORTEST.format(typical)
     # In a scan of stretched bonds the lowest frames are the shortest; round a minimum they are not.
@@ -92,6 +94,14 @@ def stiffness_notes(numbers: Indices, positions: Array, energies: Array) -> list
 
 def _spread(values: Array) -> float:
     return float(np.ptp(np.percentile(values, [15, 85])))
+
+
+def energy_unit_advice(factor: float) -> str:
+    """The unit whose numbers, read as eV, are `factor` times too large."""
+    misses = {name: abs(np.log(factor * size)) for name, size in units.ENERGY.items()}
+    name = min(misses, key=misses.__getitem__)
+    likely = f"They look like {name} read as eV. If so, give --energy-unit {name}."
+    return likely if misses[name] < 0.25 else "Check --energy-unit against the program that made the data."
 
 
 def force_unit_advice(factor: float) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from pesmith.files import PathLike, write_text
 from pesmith.report.tables import table
 from pesmith.sampling.result import LearnedSpectrum
 from pesmith.vibration.result import MIXED, Band, Spectrum
+
+_DEGENERATE = 0.5  # cm-1
 
 LEGEND = (
     "Band origins at 0 K. Modes are numbered by rising harmonic frequency. 'change' estimates what a larger "
@@ -38,10 +41,22 @@ def alignment(rows: list[list[str]]) -> str:
     return "<" + ">" * (len(rows[0]) - 2) + "<"
 
 
-def _mixture(band: Band) -> str:
+def _shell(label: str, spectrum: Spectrum) -> list[int]:
+    """The mode of each quantum in `label`, with degenerate modes named by the first of them."""
+    harmonic = np.array([f.harmonic for f in spectrum.fundamentals])
+    first = (abs(harmonic - harmonic[:, None]) < _DEGENERATE).argmax(axis=1)
+    return sorted(first[int(k) - 1] for n, k in re.findall(r"(\d*)ν(\d+)", label) for _ in range(int(n or 1)))
+
+
+def _mixture(band: Band, spectrum: Spectrum) -> str:
     if band.weight >= MIXED and all(weight < 0.1 for _, weight in band.composition[1:]):
         return ""
-    return "resonance: " + ", ".join(f"{weight:.2f} {label}" for label, weight in band.composition)
+    # Quanta shared among degenerate partners only make up the vibrational angular momentum l.
+    own = _shell(band.label, spectrum)
+    foreign = [weight for label, weight in band.composition if _shell(label, spectrum) != own]
+    partners = len(band.composition) - len(foreign) > 1 and max(foreign, default=0) < 0.1
+    parts = ", ".join(f"{weight:.2f} {label}" for label, weight in band.composition)
+    return f"{'degenerate partners' if partners else 'resonance'}: {parts}"
 
 
 def fact_rows(spectrum: Spectrum, unit: str = "cm-1") -> list[tuple[str, str]]:
@@ -72,7 +87,7 @@ def fact_rows(spectrum: Spectrum, unit: str = "cm-1") -> list[tuple[str, str]]:
 
 
 def fundamental_rows(spectrum: Spectrum, unit: str = "cm-1") -> list[list[str]]:
-    modes, bands = spectrum.fundamentals, {band.label: _mixture(band) for band in spectrum.bands}
+    modes, bands = spectrum.fundamentals, {band.label: _mixture(band, spectrum) for band in spectrum.bands}
     energies = {"harmonic": "harmonic", "VSCF": "vscf", "VCI": "frequency", "std": "std", "change": "change"}
     return _rows(
         {
@@ -94,7 +109,7 @@ def band_rows(spectrum: Spectrum, unit: str = "cm-1") -> list[list[str]]:
             **{heading: [_energy(getattr(b, key), unit) for b in bands] for heading, key in energies.items()},
             "km/mol": [_plain(band.intensity, 3) for band in bands],
             "weight": [_plain(band.weight) for band in bands],
-            "": [_mixture(band) for band in bands],
+            "": [_mixture(band, spectrum) for band in bands],
         }
     )
 

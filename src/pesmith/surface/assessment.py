@@ -1,5 +1,6 @@
 """A surface's errors on frames that it was not trained on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from pesmith.arrays import Array
 from pesmith.errors import DataError, name_frames
+from pesmith.molecule.check import force_fault
 from pesmith.molecule.dataset import Dataset
+from pesmith.molecule.scales import energy_unit_advice
 from pesmith.records import stored
 
 Z95 = 1.959963984540054
@@ -25,6 +28,15 @@ def require_test_labels(data: Dataset) -> Array:
 def _statistics(errors: Array) -> dict[str, float]:
     sizes = np.abs(errors[np.isfinite(errors)])
     return {"mae": float(sizes.mean()), "rmse": float(np.sqrt(np.mean(sizes**2))), "max": float(sizes.max())}
+
+
+def _factor(labels: Array, predicted: Array, margin: float) -> float | None:
+    """The labels as a multiple of the predictions, if they follow them closely and that is far from 1."""
+    overlap, size = np.vdot(labels, predicted), np.linalg.norm(predicted)
+    if not abs(overlap) > 0.95 * size * np.linalg.norm(labels):
+        return None
+    factor = float(overlap / size**2)
+    return None if 1 / margin < factor < margin else factor
 
 
 @stored("assessment")
@@ -61,6 +73,29 @@ class Assessment:
         known = np.isfinite(self.energy_std)
         inside = np.abs(self.energy_errors[known]) <= Z95 * self.energy_std[known]
         return float(inside.mean()) if known.any() else None
+
+    def suspicions(self) -> Iterator[str]:
+        """Notes on errors that a wrong unit, sign or zero in the labels would explain."""
+        labels, errors = require_test_labels(self.data), self.energy_errors
+        predicted, offset = labels + errors, float(np.median(errors))
+        factor = None
+        if len(labels) >= 5:
+            factor = _factor(labels - labels.mean(), predicted - predicted.mean(), 3)
+        elif abs(predicted).min() > 10:  # total energies, which show the unit even in one frame
+            factor = _factor(labels, predicted, 3)
+        if factor is not None and factor > 0:
+            yield f"The test energies are about {factor:.3g} times the predicted ones. {energy_unit_advice(factor)}"
+        elif abs(offset) > max(0.02, 10 * errors.std(), 10 * np.nan_to_num(self.energy_std).mean()):
+            yield (
+                f"The test energies all lie about {abs(offset):.3g} eV {'below' if offset > 0 else 'above'} the "
+                "predicted ones, as if they had another level of theory or another zero."
+            )
+        if self.force_errors is not None and self.data.forces is not None:
+            known = np.isfinite(self.force_errors)
+            forces, misses = self.data.forces[known], self.force_errors[known]
+            # At a minimum the forces are all noise.
+            if abs(misses).max(initial=0) > 0.05 and (factor := _factor(forces, forces + misses, 1.5)) is not None:
+                yield f"In the test data: {force_fault(factor)}"
 
     def as_dict(self) -> dict[str, Any]:
         return {

@@ -11,7 +11,7 @@ from pesmith import units
 from pesmith.arrays import Array, Indices
 from pesmith.errors import DataError, InputError
 from pesmith.molecule import alf
-from pesmith.molecule.dataset import Dataset
+from pesmith.molecule.dataset import Dataset, atomic_number
 from pesmith.surface.assessment import Assessment
 from pesmith.surface.atom_model import ENERGY, AtomModel
 from pesmith.surface.base import Surface
@@ -20,19 +20,25 @@ _STEP = 1e-4  # Å, of the differences of forces that give a Hessian
 _FEATURE_UNITS = ("bohr", "radians", "radian", "rad", "au", "unknown")
 
 
+def frame_fault(atom: str, frame: alf.Frame, atoms: int, features: int) -> str:
+    """Why a model so described could not be used on geometries, or ""."""
+    name = re.fullmatch(r"([A-Za-z]+)([0-9]+)", atom)
+    if atoms < 2 or features != max(1, 3 * atoms - 6):
+        return f"its {features} features are not the 3N - 6 of a molecule of {atoms} atoms"
+    if len(set(frame[:atoms])) != min(3, atoms) or max(frame[:atoms]) >= atoms:
+        return f"its ALF line does not name {min(3, atoms)} different atoms out of {atoms}"
+    if not name or not atomic_numbers.get(name[1].capitalize()) or int(name[2]) != frame[0] + 1:
+        return f"its atom is not named by an element and the first number of its ALF line, as in O{frame[0] + 1}"
+    return ""
+
+
 def element(model: AtomModel) -> int:
     """The atomic number of the model's atom. A model whose features are not those of a local frame is refused."""
-    name, frame, atoms = re.fullmatch(r"([A-Za-z]+)([0-9]+)", model.atom), model.frame, model.atoms
-    if atoms < 2 or model.x.shape[1] != max(1, 3 * atoms - 6):
-        fault = f"its {model.x.shape[1]} features are not the 3N - 6 of a molecule of {atoms} atoms"
-    elif len(set(frame[:atoms])) != min(3, atoms) or max(frame[:atoms]) >= atoms:
-        fault = f"its ALF line does not name {min(3, atoms)} different atoms out of {atoms}"
-    elif not name or not atomic_numbers.get(name[1].capitalize()) or int(name[2]) != frame[0] + 1:
-        fault = f"its atom is not named by an element and the first number of its ALF line, as in O{frame[0] + 1}"
-    elif other := [unit for unit in model.x_units if unit.lower() not in _FEATURE_UNITS]:
+    fault = frame_fault(model.atom, model.frame, model.atoms, model.x.shape[1])
+    if not fault and (other := [unit for unit in model.x_units if unit.lower() not in _FEATURE_UNITS]):
         fault = f"it has features in {other[0]}, not in bohr and radians"
-    else:
-        return atomic_numbers[name[1].capitalize()]
+    if not fault:
+        return atomic_number(model.atom)
     raise InputError(
         f"The {model.property} model of {model.atom} cannot be used on geometries: {fault}. Correct the file, "
         "or give it a CSV file of features."

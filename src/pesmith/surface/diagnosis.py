@@ -16,17 +16,29 @@ def diagnose(data: Dataset, problem: Problem, errors: Array) -> tuple[Indices, s
     """
     none = np.zeros(0, dtype=np.intp)
     if len(data) < FEWEST:
-        return none, ""
+        return none, _no_better_than_a_constant(data, errors)
     if groups := _two_groups(data, problem, errors):
         return none, groups
     excess = find_outliers(problem, errors)
     if not (wrong := excess != 0).any():
-        return none, ""
+        return none, _no_better_than_a_constant(data, errors)
     frames = np.sort(data.frames[wrong])
     return frames, (
         f"The energies of {name_frames(frames, most=100)} disagree with all the others, by "
         f"{np.abs(excess[wrong]).min():.2g} eV or more, as unconverged calculations would. They spoil the fit: check "
         "or remove them, or fit with --method gpmc --likelihood student-t."
+    )
+
+
+def _no_better_than_a_constant(data: Dataset, errors: Array) -> str:
+    assert data.energies is not None
+    error, spread = np.sqrt(np.nanmean(errors**2)), data.energies.std()
+    if not error > 0.75 * spread:
+        return ""
+    return (
+        f"The fit is hardly better than a constant: its held-out error is {error:.2g} eV, and the energies it learned "
+        f"spread over {spread:.2g} eV. Either the frames are too few, or the energies are not those of these "
+        "geometries: check that both are in the same order."
     )
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 
@@ -13,7 +13,7 @@ from ase.symbols import Symbols
 from numpy.typing import ArrayLike
 
 from pesmith.arrays import Array, Indices
-from pesmith.errors import ComputationError, InputError, PesmithWarning
+from pesmith.errors import ComputationError, InputError, PesmithWarning, unknown
 from pesmith.linalg.threads import serial_blas
 from pesmith.molecule.modes import atomic_masses
 from pesmith.surface.base import Geometries, Surface
@@ -32,6 +32,7 @@ from pesmith.vibration.well import WAVENUMBER, Well, find_minimum, without_walls
 log = logging.getLogger(__name__)
 
 _SOFTEST = 20.0  # cm-1
+_OPTIONS = ("states", "tolerance", "coupling", "freeze", "isotopes", "watson", "start")
 
 
 def spectrum(
@@ -44,6 +45,7 @@ def spectrum(
     isotopes: str | ArrayLike | None = None,
     watson: bool = True,
     start: Geometries | None = None,
+    **strays: object,
 ) -> Spectrum:
     """Vibrational levels by VSCF and VCI, with error bars and intensities where the surface can give them.
 
@@ -58,6 +60,9 @@ def spectrum(
     watson : include the Coriolis and Watson terms. A force field has no geometry, and so never has them.
     start : where the search for the minimum begins. By default the lowest training frame.
     """
+    for stray in strays:
+        raise InputError(unknown("option", stray, _OPTIONS) + " Those for calculations go with a level.")
+    require_modes(freeze)
     for option, value, least, most in (("states", states, 1, np.inf), ("coupling", coupling, 1, MOST_COUPLED)):
         if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
             raise InputError(f"--{option} must be a whole number from {least}{f' to {most}' * (most < np.inf)}.")
@@ -75,6 +80,11 @@ def spectrum(
     for note in found.notes:
         warnings.warn(note, PesmithWarning, stacklevel=2)
     return found
+
+
+def require_modes(freeze: object) -> None:
+    if not (isinstance(freeze, Collection) and all(isinstance(mode, Integral) for mode in freeze)):
+        raise InputError(f"freeze takes a list of mode numbers, as in freeze=[1], not {freeze!r}.")
 
 
 def _moving(size: int, freeze: Sequence[int]) -> Indices:
@@ -141,7 +151,10 @@ def _of_surface(
     dipole = surface.dipoles(modes.positions[None])
     strengths = None if dipole is None else intensities(well.dipole, solution)
     found = _assemble(solution, targets, modes.frequencies, moving, tolerance, std, strengths, outside)
-    found = replace(found, notes=_truncation_notes(well, solution, response, tolerance))
+    notes = _truncation_notes(well, solution, response, tolerance)
+    if covariance is None:
+        notes += _uncertainty_notes(well, solution, response, tolerance)
+    found = replace(found, notes=notes)
     if dipole is not None:
         harmonic = dict(zip(well.labels.tolist(), harmonic_intensities(well.dipole, omega).tolist(), strict=True))
         fundamentals = tuple(replace(f, harmonic_intensity=harmonic.get(f.mode)) for f in found.fundamentals)
@@ -158,11 +171,29 @@ def _truncation_notes(well: Well, solution: Solution, response: Response, tolera
     missed = abs(shifts[main]) * (abs(shifts) > np.maximum(solution.changes, tolerance) + 2 * errors)[main]
     if not missed.any():
         return ()
+    truncated = potential.order < potential.modes
     return (
-        f"The {potential.order}-mode expansion misses part of the surface, which would move "
-        f"{', '.join(f'ν{k}' for k in well.labels[missed > 0])} by up to {missed.max():.0f} ± "
-        f"{errors[main][missed.argmax()]:.0f} cm-1. " + "Raise --coupling." * (potential.order < potential.modes),
+        f"The {f'{potential.order}-mode' if truncated else 'polynomial'} expansion misses part of the surface, which "
+        f"would move {', '.join(f'ν{k}' for k in well.labels[missed > 0])} by up to about {_rough(missed.max())} cm-1. "
+        + ("Raise --coupling." if truncated else "The surface may be rough: add data."),
     )
+
+
+def _uncertainty_notes(well: Well, solution: Solution, response: Response, tolerance: float) -> tuple[str, ...]:
+    """Without a covariance there is no error bar. The mean uncertainty over a state's density still gives its scale."""
+    pointwise = well.surface.uncertainty(well.modes.geometries(response.points)) / WAVENUMBER
+    doubts = (response.shares @ pointwise)[solution.states.fundamental_weights.argmax(axis=0)]
+    if not (vague := doubts > tolerance).any():
+        return ()
+    return (
+        f"This surface gives the levels no error bars, but its energies are uncertain by up to {_rough(doubts.max())} "
+        f"cm-1 over the density of {', '.join(f'ν{k}' for k in well.labels[vague])}, and the levels may be off by as "
+        "much. Add data, train a network for more --steps, or fit with --method gpr.",
+    )
+
+
+def _rough(value: float) -> str:
+    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
 
 
 def _first_geometry(surface: Surface, start: Geometries | None) -> Array:
