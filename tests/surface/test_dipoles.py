@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from potentials import water_set
+from potentials import WATER, central_difference, water_energy, water_set
 from scipy.spatial.transform import Rotation
 
 import pesmith
@@ -80,3 +80,17 @@ def test_the_unit_of_dipoles_is_not_guessed(tmp_path):
         assert pesmith.read(tmp_path / "a.xyz", energy_unit="hartree").dipoles is None
     with pytest.raises(DataError, match="three numbers a frame"):
         pesmith.read(tmp_path / "a.xyz", dipole_key="energy")
+
+
+def test_a_wide_symmetric_grid_gives_the_slopes_at_the_minimum():
+    """Its corners lie tens of eV up, where these dipoles are wild, and half its frames are mirror images."""
+    steps = np.linspace(-1, 1, 9)
+    r, s, angle = (a.ravel() for a in np.meshgrid(0.958 + 0.42 * steps, 0.958 + 0.42 * steps, 0.912 + 0.5 * steps))
+    bond = np.column_stack([np.sin(angle), np.cos(angle), 0 * angle])
+    positions = np.stack([0 * bond, r[:, None] * bond, s[:, None] * bond * [-1, 1, 1]], axis=1)
+    energies = water_energy(positions)
+    wild = 1 + 0.5 * np.sin(3 * energies) * (energies > energies.min() + 4)
+    surface = learn(Dataset([8, 1, 1], positions, energies, dipoles=wild[:, None] * water_dipole(positions)))
+    found, exact = (central_difference(f, WATER[None], 1e-3) for f in (surface, water_dipole))
+    assert surface.charge == 0
+    np.testing.assert_allclose(found, exact, atol=2e-3)
