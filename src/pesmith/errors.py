@@ -43,7 +43,11 @@ def choose(kind: str, name: str, choices: Collection[str]) -> str:
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Refuse, with the command that installs them, if any of the optional `modules` is missing."""
     if missing := [name for name in modules if find_spec(name) is None]:
-        raise InputError(f"{purpose} needs {' and '.join(missing)}. In pesmith's folder, run: pip install '.[{extra}]'")
+        raise InputError(f"{purpose} needs {' and '.join(missing)}. {install_advice(extra)}")
+
+
+def install_advice(extra: str) -> str:
+    return f"In pesmith's folder, run: pip install '.[{extra}]'"
 
 
 def name_frames(indices: Iterable[int], most: int = 12) -> str:

@@ -266,15 +266,15 @@ def test_rmd17_and_padded_physnet_need_a_unit_and_hint_at_it(save):
 def test_unusable_files_get_a_message(save, tmp_path):
     for path, message in (
         (tmp_path / "absent.xyz", "No such file"),
-        (tmp_path, "directory"),
+        (tmp_path, "not a run folder"),
         (save("", "empty.xyz"), "empty"),
         (save("hello", "notes.txt"), "ASE cannot"),
         (save(pickle.dumps([1]), "old.traj"), "pickle"),
         (save(pickle.dumps([1]), "fake.npz"), "not a whole"),
         (save({"x": [1]}), "keys are: x"),
-        (save(plain().encode("utf-16")), "UTF-8"),
+        (save(plain().encode("utf-16-le")), "UTF-8"),
     ):
-        with pytest.raises(DataError, match=message):
+        with pytest.raises(InputError, match=message):
             read(path)
 
 

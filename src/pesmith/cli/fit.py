@@ -33,11 +33,10 @@ def fit(
     h2co.npz@:100.
     """
     import pesmith
-    from pesmith.formats.sources import split_slice
     from pesmith.report import tables
 
     reading, units = options.take_reading(rest), tables.Units.of(unit)
-    output = output or Path(f"{split_slice(data[0])[0].stem}.pes")
+    output = output or Path(f"{options.stem(data[0])}.pes")
     frames = pesmith.read(data, **reading)
     page = output.with_suffix(".html") if report and output.name else None
     options.require_outputs([output, page], [*data, test, baseline])

@@ -83,6 +83,14 @@ class Command(click.Command):
         except Error as error:
             say(f"Error: {error}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
+        except KeyboardInterrupt:
+            say("Interrupted. Earlier files are unharmed, and a run folder keeps its finished points.", err=True)
+            ctx.exit(130)
+        except BrokenPipeError:  # click ends quietly, as a pipe into `head` expects
+            raise
+        except OSError as error:
+            say(f"Error: {error.filename or 'cannot read or write'}: {error.strerror or error}.", err=True)
+            ctx.exit(1)
         except MemoryError:
             say("Error: out of memory. Use fewer frames, or state what is free with --memory.", err=True)
             ctx.exit(1)

@@ -13,7 +13,7 @@ from pesmith.cli.running import Command, say, say_json
 @options.reading
 @options.printing
 def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading: Any) -> None:
-    """Describe a data file, a model, a run folder or a folder of FEREBUS models.
+    """Describe a data file, a model, a run folder, an operator file or one of FEREBUS's files.
 
     Data go through the check that precedes a fit. A run may be shown while it is being filled.
     """
@@ -37,6 +37,8 @@ def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading:
     elif holds_surface(file):
         surface = pesmith.load(file)
         say_json(surface.summary()) if as_json else say(tables.describe_surface(surface, units))
+    elif (known := inspection.inspect_other(file)) is not None:
+        say_json(known) if as_json else say(tables.describe_facts(known))
     else:
         facts = inspection.inspect_data(file, **reading)
         say_json(facts) if as_json else say(tables.describe_data(facts, units))

@@ -13,7 +13,7 @@ from typing import Any
 from pesmith.errors import InputError, PesmithWarning, choose, unknown
 from pesmith.ferebus.consumers import ichor_keyword
 from pesmith.files import PathLike
-from pesmith.formats.ferebus_table import read_text
+from pesmith.formats.text import read_text
 from pesmith.kernels.grammar import Token, fault
 from pesmith.molecule.alf import Frame
 from pesmith.regression.swarm import Adaptive, Random, RelativeChange, Swarm
@@ -274,5 +274,7 @@ def read_config(path: PathLike = "ferebus.toml") -> Config:
         raise InputError(
             f"{path} is not TOML: {error}. Only FEREBUS 7's ferebus.toml is read, not pyferebus's ferebus.config."
         ) from None
+    except RecursionError:
+        raise InputError(f"{path} nests its arrays or tables too deeply.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

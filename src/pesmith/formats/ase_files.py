@@ -8,6 +8,12 @@ import numpy as np
 from pesmith.errors import DataError
 from pesmith.formats.contents import Contents, common_size, gather, refuse_periodic, select
 
+_UNKNOWN = "It is not XYZ, .npz or a table, and ASE cannot read it"
+
+
+class Unreadable(DataError):
+    """ASE finds no frames in a file, though another reader may."""
+
 
 def parse(data: bytes, keep: slice, name: str) -> Contents:
     """`name` is the file's own, from which ASE tells some formats."""
@@ -22,9 +28,9 @@ def parse(data: bytes, keep: slice, name: str) -> Contents:
         try:
             images = list(ase.io.iread(path, ":", do_not_split_by_at_sign=True, parallel=False))
         except Exception as error:  # ASE's readers share no error class
-            raise DataError(
-                f"It is not XYZ or .npz, and ASE cannot read it ({type(error).__name__}: {error})."
-            ) from None
+            raise Unreadable(f"{_UNKNOWN} ({type(error).__name__}: {str(error)[:200]}).") from None
+    if not images:
+        raise Unreadable(f"{_UNKNOWN}.")
     frames = select(len(images), keep)
     images = [images[frame] for frame in frames]
     common_size([len(atoms) for atoms in images], frames)

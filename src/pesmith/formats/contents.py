@@ -22,6 +22,7 @@ class Contents:
     energy_unit, length_unit : the file's units, if it has any.
     binding : whether the file states those units, so that no option may contradict them.
     hint : what to tell a user who has to give the energy unit.
+    gradients : whether the format holds gradients in the place of forces.
     """
 
     frames: Indices
@@ -32,6 +33,7 @@ class Contents:
     length_unit: str | None = None
     binding: bool = False
     hint: str = ""
+    gradients: bool = False
 
 
 def select(count: int, keep: slice) -> Indices:

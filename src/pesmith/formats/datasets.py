@@ -16,7 +16,7 @@ from pesmith import units
 from pesmith.arrays import Array, Indices
 from pesmith.errors import DataError, InputError, PesmithWarning, choose, name_frames
 from pesmith.files import PathLike, atomic_write
-from pesmith.formats import sources, xyz
+from pesmith.formats import mlatom, sources, xyz
 from pesmith.formats.contents import Contents
 from pesmith.molecule.dataset import Dataset, atom_order, atomic_number
 
@@ -45,6 +45,7 @@ def read(
     Parameters
     ----------
     source : a file, or several to be joined. Each may end in a slice: `h2co.npz@-1000:`.
+        MLatom's geometries, energies and gradients are one source: `xyz.dat,en.dat,grad.dat`.
     energy_unit, length_unit : the file's units. Energies need one unless the format has its own.
     force_unit : such as "hartree/bohr"; by default the energy unit over the length unit.
     gradients : the file holds gradients, whose sign is to be reversed.
@@ -135,7 +136,7 @@ def _energies(contents: Contents, key: str | None) -> Array:
     usual = [name for name in _ENERGY_KEYS if not (shares and name == "energies")]
     found = _find(contents, key, usual, "--energy-key")
     if found is None:
-        advice = " Name the right one with --energy-key." * bool(contents.values)
+        advice = " Name the right one with --energy-key." if contents.values else f" {mlatom.ADVICE}"
         raise DataError(f"No energies were found. {_keys(contents)}{advice}")
     if contents.values[found].size != len(contents.frames):
         raise DataError(f"{found} is not one number a frame (--energy-key). {_keys(contents)}")
@@ -155,7 +156,7 @@ def _forces(contents: Contents, key: str | None, gradients: bool) -> Array | Non
         return None
     if contents.values[found].shape != shape:
         raise DataError(f"{found} is not three numbers an atom (--forces-key). {_keys(contents)}")
-    return -contents.values[found] if gradients else contents.values[found]
+    return -contents.values[found] if gradients or contents.gradients else contents.values[found]
 
 
 def _dipoles(contents: Contents, key: str | None, unit: str | None, in_ase_units: bool, name: str) -> Array | None:

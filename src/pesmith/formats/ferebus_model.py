@@ -11,7 +11,8 @@ from pesmith import __version__
 from pesmith.arrays import Array
 from pesmith.errors import DataError, InputError, PesmithWarning, choose, unknown
 from pesmith.files import PathLike, write_text
-from pesmith.formats.ferebus_table import default_unit, default_units, number, read_text
+from pesmith.formats.ferebus_table import default_unit, default_units
+from pesmith.formats.text import number, read_text
 from pesmith.kernels.grammar import Token, fault
 from pesmith.surface.atom_model import (
     ENERGY,

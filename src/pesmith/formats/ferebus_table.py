@@ -1,7 +1,5 @@
 """FEREBUS's training and validation sets: CSV files of features f1, f2, ... and properties."""
 
-import csv
-import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ import numpy as np
 from pesmith.arrays import Array
 from pesmith.errors import DataError, InputError, unknown
 from pesmith.files import PathLike
+from pesmith.formats.text import Row, number, read_text, split_table
 
 
 @dataclass(frozen=True)
@@ -39,49 +38,28 @@ def default_unit(name: str) -> str:
     return {"iqa": "Ha", "q00": "e"}.get(name, "unknown")
 
 
-def read_text(path: Path) -> str:
-    """A text file as any editor saves it."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
+def _is_feature(cell: str) -> bool:
+    return re.fullmatch(r"f\d+", cell.partition("/")[0].strip()) is not None
 
 
-def number(text: str) -> float:
-    """A real, as Python or Fortran writes it; NaN for anything else."""
+def _split(path: Path) -> tuple[Row, list[Row]] | None:
     try:
-        return float(text)
-    except ValueError:
-        # Fortran has D exponents, and drops the letter from those of three digits.
-        fortran = re.fullmatch(r"\s*([+-]?(?:\d+\.?\d*|\.\d+))(?:[dD]|(?=[+-]\d{3}))([+-]?\d+)\s*", text)
-        return float(f"{fortran[1]}e{fortran[2]}") if fortran else np.nan
+        return split_table(read_text(path), lambda cells, _: any(map(_is_feature, cells)))
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
 
 
 def read_table(path: PathLike) -> Table:
     """A first column that is no feature is an index. A header may give a unit after a slash."""
     path = Path(path)
-    try:
-        rows = [row for row in csv.reader(io.StringIO(read_text(path)), skipinitialspace=True) if any(row)]
-    except csv.Error as error:
-        raise DataError(f"{path} is not a CSV file: {error}.") from None
-    header = [cell.partition("/") for cell in rows.pop(0)] if rows else []
+    if (table := _split(path)) is None:
+        raise DataError(f"{path} has no feature columns. A line above the numbers must name them f1, f2, ....")
+    header, rows = [cell.partition("/") for cell in table[0]], table[1]
     names, units = [cell[0].strip() for cell in header], ["_".join(cell[2].split()) for cell in header]
-    features = [j for j, name in enumerate(names) if re.fullmatch(r"f\d+", name)]
-    if not features:
-        raise DataError(
-            f"{path} has no feature columns. Its first line must name them f1, f2, ..., with commas between; "
-            f"it starts with {','.join(names)[:60]!r}."
-        )
+    features = [j for j, name in enumerate(names) if _is_feature(name)]
     outputs = [j for j in range(1, len(names)) if j not in features and names[j]]
     if twice := [names[j] for j in features + outputs if names[1:].count(names[j]) > (j > 0)]:
         raise DataError(f"{path} has two columns named {twice[0]}. Rename or remove one.")
-    if not rows:
-        raise DataError(f"{path} has a header but no data.")
-    for i, row in enumerate(rows):
-        if len(row) != len(names):
-            raise DataError(f"{path}: data row {i + 1} has {len(row)} values, but the header {len(names)}.")
     values = np.array([[number(row[j]) for j in features + outputs] for row in rows])
     x = values[:, : len(features)].copy()
     for i, j in np.argwhere(~np.isfinite(x))[:1]:
@@ -101,6 +79,4 @@ def read_table(path: PathLike) -> Table:
 def is_table(path: PathLike) -> bool:
     """Whether `path` is a CSV file with a feature in its header."""
     path = Path(path)
-    if path.suffix.lower() != ".csv" or not path.is_file():
-        return False
-    return re.match(r'\s*(.*,)?[ "]*f\d+\b', read_text(path)) is not None
+    return path.suffix.lower() == ".csv" and path.is_file() and _split(path) is not None

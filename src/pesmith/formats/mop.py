@@ -11,13 +11,14 @@ import numpy as np
 
 from pesmith import units
 from pesmith.arrays import Array
-from pesmith.errors import DataError, InputError
+from pesmith.errors import DataError
 from pesmith.files import PathLike, write_text
+from pesmith.formats.text import read_text
 from pesmith.vibration.operators import HIGHEST_POWER, MOST_COUPLED, ForceField, Operator
 from pesmith.vibration.result import Spectrum
 
 _HARTREE = units.energy("hartree") / units.energy("cm-1")
-_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
 _FACTOR = re.compile(r"\(?Q(?:\^(\d{1,3}))?\)?\(([^()]+)\)", re.IGNORECASE)
 _OPENINGS = ("#0midasoperator", "#0midasmopinput")
 _SECTIONS = ("#1modenames", "#1scalefactors", "#1frequencies", "#1constants", "#1operatorterms")
@@ -32,12 +33,7 @@ def is_operator_file(path: PathLike) -> bool:
 
 def read_mop(path: PathLike) -> ForceField:
     """The force field, with its modes by rising frequency and scaled by the frequencies of their own q² terms."""
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-    text = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), re.sub(r"\r\n?", "\n", text))
+    text = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), read_text(Path(path)))
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     try:
         if not lines:
@@ -97,7 +93,7 @@ def _fault(line: Line, advice: str) -> DataError:
 
 
 def _number(word: str, line: Line) -> float:
-    if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([ed][+-]?\d+)?", word.lower()):
+    if not re.fullmatch(r"[+-]?(\d+(\.\d*)?|\.\d+)([ed][+-]?\d+)?", word.lower()):
         raise _fault(line, f"Expected a number, not {word[:30]!r}.")
     if not abs(value := float(word.lower().replace("d", "e"))) < 1e30:
         raise _fault(line, "The number is too large.")

@@ -1,6 +1,5 @@
 """XYZ files, plain and extended. Both share the frame structure; they differ in the comment line."""
 
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -15,7 +14,8 @@ from pesmith.formats.contents import Contents, common_size, refuse_periodic, sel
 from pesmith.molecule.dataset import Dataset, atomic_number
 
 _COUNT = re.compile(r"0*[1-9][0-9]{0,8}")
-_FORTRAN_EXPONENT = re.compile(r"(\.\d*)[dD](?=[+-]?\d)")
+# A pattern that opens with one fixed letter is found ten times as fast.
+_FORTRAN_EXPONENTS = [re.compile(rf"{letter}(?<=[\d.]{letter})(?=[+-]?\d+(?![\w.=]))") for letter in "dD"]
 _EXTENDED = re.compile(r"properties\s*=|lattice\s*=|pbc\s*=")
 _PLAIN_LAYOUTS = {
     3: "pos:R:3",
@@ -27,16 +27,19 @@ _LAYOUT = re.compile(r"(?:[^:]+:[RISL]:[1-9]\d{0,3}:)+", re.IGNORECASE)
 _COLUMN_NAMES = {"species": "species", "z": "Z", "pos": "pos", "positions": "pos"}
 
 
-def looks_like(data: bytes) -> bool:
+def looks_like(text: str) -> bool:
     """Whether a file opens as XYZ does, with a count of atoms alone on a line."""
-    return re.match(rb"(\xef\xbb\xbf)?\s*\d+[ \t]*[\r\n]", data[:1000]) is not None
+    return re.match(r"\s*\d+[ \t]*\n", text[:1000]) is not None
 
 
-def parse(data: bytes, keep: slice) -> Contents:
-    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace").read()
+def parse(text: str, keep: slice) -> Contents:
+    if not text.strip():
+        raise DataError("It is empty.")
     if "\0" in text:
         raise DataError("It is not plain text. Save it as UTF-8.")
-    lines = [line.strip() for line in _FORTRAN_EXPONENT.sub(r"\1e", text).rstrip().split("\n")]
+    for pattern in _FORTRAN_EXPONENTS:
+        text = pattern.sub("e", text)
+    lines = list(map(str.strip, text.rstrip().split("\n")))
     every = list(_starts(lines))
     frames = select(len(every), keep)
     if len(every) - 1 in frames and _cut_off(lines, every, ended=text[-1].isspace()):

@@ -1,14 +1,44 @@
 """What a data file holds, and whether it could be fitted."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pesmith.errors import DataError, InputError
 from pesmith.files import PathLike
+from pesmith.formats import tables, xyz
 from pesmith.formats.datasets import read
+from pesmith.formats.text import read_text
 from pesmith.molecule.check import check
 from pesmith.molecule.symmetry import find_symmetry
+
+
+def inspect_other(path: PathLike) -> dict[str, Any] | None:
+    """Plain facts of an operator file, a FEREBUS config or a table of features; None for anything else."""
+    if not (path := Path(path)).is_file():
+        return None
+    if path.suffix.lower() == ".mop":
+        from pesmith.formats.mop import read_mop
+
+        field = read_mop(path)
+        return {
+            "kind": "force field",
+            "terms": len(field.potential.coefficients),
+            "coupling": int(field.potential.order),
+            "harmonic (cm-1)": field.frequencies.round(2).tolist(),
+        }
+    if path.suffix.lower() == ".toml":
+        from pesmith.ferebus.config import read_config
+
+        atoms = [f"{system.name}_{atom}" for system in read_config(path).systems for atom in system.frames]
+        return {"kind": "FEREBUS config; `ferebus -r -c FILE` gives its settings", "atoms": atoms}
+    if path.suffix.lower() in tables.SUFFIXES and not xyz.looks_like(text := read_text(path)):
+        with suppress(DataError):  # `read` will name the fault
+            if (table := tables.columns(text)) is not None and not tables.holds_geometries(table):
+                return {"kind": "table of features", "rows": len(table), "columns": list(table.cells)}
+    return None
 
 
 def inspect_data(source: PathLike, **reading: Any) -> dict[str, Any]:

@@ -97,9 +97,13 @@ def describe_fit(surface: LearnedSurface, chosen: Units) -> str:
     return f"{table(fit_rows(surface), '<<')}\n\n{describe_errors(surface.record.held_out, chosen)}"
 
 
+def describe_facts(facts: dict[str, Any]) -> str:
+    return table([(k, " ".join(map(str, v)) if isinstance(v, list) else str(v)) for k, v in facts.items()], "<<")
+
+
 def describe_surface(surface: Surface, chosen: Units) -> str:
     if not isinstance(surface, LearnedSurface):
-        return table([(name, str(value)) for name, value in surface.summary().items()], "<<")
+        return describe_facts(surface.summary())
     values = [(name, figure(value)) for name, value in surface.model.hyperparameters]
     heading = "Hyperparameters (signal and noise in eV, noise of slopes in eV/Å)"
     parts = [describe_fit(surface, chosen), *([f"{heading}\n{table(values, '<>')}"] if values else [])]

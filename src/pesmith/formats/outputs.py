@@ -1,0 +1,55 @@
+"""Quantum-chemistry outputs, through cclib: the geometries and their energies.
+
+Gradients are left out, because cclib passes on each program's own sign and axes.
+"""
+
+import io
+import logging
+import warnings
+from typing import Any
+
+import numpy as np
+
+from pesmith import units
+from pesmith.errors import DataError, PesmithWarning
+from pesmith.formats.contents import Contents, select
+
+
+def parse(text: str, keep: slice, name: str) -> Contents | None:
+    """None if cclib knows no program that writes this. "energy" is the highest level; each also has its own key."""
+    from cclib.io import ccopen
+    from cclib.parser.logfileparser import Logfile
+    from cclib.parser.utils import convertor
+
+    try:
+        if not isinstance(parser := ccopen(io.StringIO(text), loglevel=logging.CRITICAL), Logfile):
+            return None
+        found: Any = parser.parse()
+    except Exception as error:  # cclib's parsers share no error class
+        raise DataError(f"cclib cannot read it ({type(error).__name__}: {error}). It may be cut off.") from None
+    if not hasattr(found, "atomcoords") or not hasattr(found, "atomnos"):
+        raise DataError("cclib finds no geometry in it.")
+    values = {}
+    for level in ("scf", "mp", "cc"):
+        if len(energies := np.asarray(getattr(found, f"{level}energies", ()))):
+            # Back through cclib's own hartree, which is not ASE's.
+            highest = convertor(energies.reshape(len(energies), -1)[:, -1], "eV", "hartree") * units.energy("hartree")
+            values[level] = values["energy"] = highest
+    positions = found.atomcoords
+    count = len(values.get("energy", positions))
+    if len(positions) == count + 1 > 1 and np.allclose(positions[-1], positions[-2], rtol=0, atol=1e-6):
+        positions = positions[:-1]  # an optimisation prints its last geometry again
+    if len(positions) != count:
+        raise DataError(
+            f"cclib finds {len(positions)} geometries but {count} energies in it, which cannot be paired. "
+            "Use outputs of single points or of finished optimisations."
+        )
+    if not found.metadata.get("success", True):
+        warnings.warn(f"{name}: the calculation did not end normally.", PesmithWarning, stacklevel=2)
+    if hasattr(found, "dispersionenergies"):
+        message = f"{name}: some programs' SCF energies lack the dispersion correction. Compare one with the output."
+        warnings.warn(message, PesmithWarning, stacklevel=2)
+    frames = select(count, keep)
+    values = {key: energies[frames] for key, energies in values.items() if len(energies) == count}
+    numbers = np.tile(found.atomnos, (len(frames), 1)).astype(np.intp)
+    return Contents(frames, numbers, positions[frames], values, "eV", "Å", binding=True)

@@ -1,0 +1,147 @@
+"""Tables with a header and one frame a row: interatomic distances, as PES-Learn's, Cartesians, or any features."""
+
+import re
+from dataclasses import dataclass
+from itertools import product
+from math import isqrt
+from pathlib import Path
+
+import numpy as np
+
+from pesmith.arrays import Array, Indices
+from pesmith.errors import DataError, InputError, name_frames, unknown
+from pesmith.files import PathLike
+from pesmith.formats.contents import Contents, select
+from pesmith.formats.text import number, read_text, split_table
+
+SUFFIXES = (".csv", ".tsv", ".dat", ".txt")
+_MISFIT = 1e-3  # of the longest distance
+_MISSING = ("", "nan", "na", "n/a", "none")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A table's cells by the names in its header."""
+
+    cells: dict[str, tuple[str, ...]]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values())))
+
+    def numbers(self, name: str) -> Array:
+        """NaN where a cell is empty. A column of nothing but words is all NaN; a word among numbers is a fault."""
+        cells = self.cells[name]
+        values = np.array(list(map(number, cells)))
+        odd = [i for i in np.flatnonzero(np.isnan(values)) if cells[i].lower() not in _MISSING]
+        if odd and (np.isfinite(values).any() or re.match(r"[-+−]?\d", cells[odd[0]])):
+            raise DataError(f"{name} is {cells[odd[0]][:40]!r} in data row {odd[0] + 1}, which is not a number.")
+        return values
+
+
+def _is_header(cells: list[str], below: list[str]) -> bool:
+    named = len(cells) > 1 and all(cells[1:]) and all(np.isnan(number(cell)) for cell in cells)
+    return named and 2 * sum(bool(re.match(r"[-+−]?\.?\d", cell)) for cell in below) >= max(len(cells), len(below))
+
+
+def columns(text: str) -> Columns | None:
+    """None if the text is no table."""
+    if (table := split_table(text, _is_header)) is None:
+        return None
+    header, rows = table
+    if len(set(header)) < len(header):
+        raise DataError(f"It has two columns named {max(header, key=header.count)}. Rename or remove one.")
+    return Columns({name: cells for name, cells in zip(header, zip(*rows, strict=True), strict=True) if name})
+
+
+def read_features(path: PathLike, target: str | None = None) -> tuple[Array, Array, list[str]]:
+    """X (n, d), y (n,) and the features' names, for `pesmith.estimators`. By default y is the last column.
+
+    The features are all the other columns of numbers. Nothing is converted.
+    """
+    try:
+        if (table := columns(read_text(Path(path)))) is None:
+            raise DataError("It has no line that names its columns, above rows of numbers.")
+        values = {name: column for name in table.cells if not np.isnan(column := table.numbers(name)).all()}
+        if len(values) < 2:
+            raise DataError("It needs at least two columns of numbers.")
+        for name, column in values.items():
+            for row in np.flatnonzero(~np.isfinite(column)):
+                raise DataError(f"{name} is missing or not finite in data row {row + 1}. Mend or remove that row.")
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+    if target is not None and target not in values:
+        raise InputError(f"{path}: {unknown('column', target, values)}")
+    y = values.pop(target or list(values)[-1])
+    return np.column_stack(list(values.values())), y, list(values)
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def _distance_names(names: list[str]) -> list[str]:
+    """Those of the distances along the lower triangle, if all are there."""
+    count = sum(bool(re.fullmatch(r"r\d+(_\d+)?", name)) for name in names)
+    size = (1 + isqrt(1 + 8 * count)) // 2
+    pairs = np.transpose(np.tril_indices(size, -1)) + 1
+    for spelling in ("r{k}", "r{j}_{i}", "r{j}{i}", "r{i}_{j}", "r{i}{j}"):
+        wanted = [spelling.format(k=k, i=i, j=j) for k, (i, j) in enumerate(pairs)]
+        if len(wanted) == count and set(wanted) <= set(names):
+            return wanted
+    return []
+
+
+def _vector_names(names: list[str], prefix: str) -> list[str]:
+    """x1, y1, z1, x2, ..., or the same from 0, if all are there."""
+    first, size = int(f"{prefix}x0" not in names), sum(bool(re.fullmatch(rf"{prefix}x\d+", name)) for name in names)
+    wanted = [f"{prefix}{axis}{atom}" for atom, axis in product(range(first, first + size), "xyz")]
+    return wanted if set(wanted) <= set(names) else []
+
+
+def holds_geometries(table: Columns) -> bool:
+    names = list(map(_plain, table.cells))
+    return bool(_distance_names(names) or _vector_names(names, ""))
+
+
+def _embed(distances: Array, frames: Indices) -> Array:
+    """(n, N, 3) positions with these (n, P) distances, by classical scaling. The mirror image would do as well."""
+    if not (sound := ((distances > 0) & (distances < 1e100)).all(axis=1)).all():
+        raise DataError(f"A distance is missing or not positive in {name_frames(frames[~sound])}.")
+    size = (1 + isqrt(1 + 8 * distances.shape[1])) // 2
+    i, j = np.tril_indices(size, -1)
+    squares, centring = np.zeros((len(distances), size, size)), np.eye(size) - 1 / size
+    squares[:, i, j] = squares[:, j, i] = distances**2
+    values, vectors = np.linalg.eigh(-0.5 * centring @ squares @ centring)
+    positions = (vectors * np.sqrt(np.maximum(values, 0))[:, None])[:, :, :-4:-1]
+    positions = np.pad(positions, ((0, 0), (0, 0), (0, 3 - positions.shape[2])))
+    misfit = abs(np.linalg.norm(positions[:, i] - positions[:, j], axis=2) - distances).max(axis=1)
+    if (wrong := misfit > _MISFIT * distances.max(axis=1)).any():
+        raise DataError(
+            f"No geometry has the distances of {name_frames(frames[wrong])}. Columns r0, r1, r2, ... must be those "
+            "between atoms 2-1, 3-1, 3-2, 4-1, ...; angles cannot stand among them."
+        )
+    return positions
+
+
+def parse(table: Columns, keep: slice) -> Contents:
+    if not holds_geometries(table):
+        raise DataError(
+            f"Its columns ({', '.join(table.cells)[:200]}) do not give geometries. Name all the distances r0, r1, ... "
+            "or r1_2, r1_3, ..., or the positions x1, y1, z1, .... Other features can be fitted in Python, with "
+            "pesmith.formats.tables.read_features and pesmith.estimators."
+        )
+    frames = select(len(table), keep)
+    spelt = {_plain(name): name for name in table.cells}
+    values = {name: table.numbers(name)[frames] for name in table.cells}
+
+    def take(names: list[str]) -> Array:
+        return np.column_stack([values.pop(spelt[name]) for name in names])
+
+    if cartesians := _vector_names(list(spelt), ""):
+        positions, hint = take(cartesians).reshape(len(frames), -1, 3), ""
+        for prefix, key in (("f", "forces"), ("g", "gradients")):
+            if names := _vector_names(list(spelt), prefix):
+                values[key] = take(names).reshape(len(frames), -1, 3)
+    else:
+        positions, hint = _embed(take(_distance_names(list(spelt))), frames), "PES-Learn's tables are in hartree."
+    return Contents(frames, np.zeros(positions.shape[:2], dtype=np.intp), positions, values, hint=hint)
