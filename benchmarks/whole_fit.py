@@ -1,6 +1,6 @@
 """A whole fit, hyperparameters included, on the six log distances of hydronium; tested on 3000 other frames.
 
-GPyTorch fits the constant mean, as pesmith does by default. scikit-learn takes the labels' mean, as "marginal" does.
+GPyTorch fits the constant mean, as "concentrated" does. scikit-learn takes the mean of the labels, as the default does.
 """
 
 import time
@@ -13,7 +13,7 @@ from pesmith.estimators import GPRegressor
 
 FITS = {
     "pesmith": lambda kernel, x, y: GPRegressor(kernel).fit(x, y),
-    "pesmith, marginal": lambda kernel, x, y: GPRegressor(kernel, likelihood="marginal").fit(x, y),
+    "pesmith, concentrated": lambda kernel, x, y: GPRegressor(kernel, likelihood="concentrated").fit(x, y),
     "scikit-learn": lambda kernel, x, y: peers.scikit_learn(kernel, x).fit(x, y),
     "GPyTorch": lambda kernel, x, y: peers.GPyTorch(kernel, x, y).fit(),
 }

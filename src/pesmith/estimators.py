@@ -96,8 +96,8 @@ class GPRegressor(_Regressor):
     kernel : an expression or one of `pesmith.kernels`. Its hyperparameters are where the search starts.
     noise : the noise variance as a fraction of `variance`. By default it is learned, and is then part of the
         predicted standard deviation.
-    mean, variance : the prior mean and the signal variance. By default each is fitted in closed form.
-    likelihood : "concentrated" fits the mean by generalised least squares; "marginal" takes the mean of y.
+    mean, variance : the prior mean and the signal variance. By default each comes from the data, in closed form.
+    likelihood : "marginal" takes the mean of y, as scikit-learn does; "concentrated" fits it by least squares.
     optimiser : "lbfgs", "basinhopping", "basinhopping+adam", "pso", "pso+lbfgs", or None to keep the kernel.
     cv_weight : from 0 to 1, the share of cross-validation error in what the optimiser minimises.
     memory : the most memory to use, in GB. By default half the machine.
@@ -118,7 +118,7 @@ class GPRegressor(_Regressor):
         noise: float | None = None,
         mean: float | None = None,
         variance: float | None = None,
-        likelihood: str = "concentrated",
+        likelihood: str = "marginal",
         optimiser: str | None = "lbfgs",
         cv_weight: float = 0.0,
         memory: float | None = None,
@@ -163,7 +163,7 @@ class SparseGPRegressor(_Regressor):
         inducing: int = 1000,
         optimise_inducing: bool = False,
         noise: float | None = None,
-        likelihood: str = "concentrated",
+        likelihood: str = "marginal",
         optimiser: str | None = "lbfgs",
         memory: float | None = None,
         device: str = "cpu",
@@ -191,7 +191,7 @@ class GPMCRegressor(_Regressor):
         *,
         draws: int | None = None,
         noise: float | None = None,
-        likelihood: str = "concentrated",
+        likelihood: str = "marginal",
         memory: float | None = None,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
@@ -217,7 +217,7 @@ class SparseGPMCRegressor(_Regressor):
         inducing: int = 1000,
         draws: int | None = None,
         noise: float | None = None,
-        likelihood: str = "concentrated",
+        likelihood: str = "marginal",
         memory: float | None = None,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
@@ -246,7 +246,7 @@ class KernelRidgeRegressor(_Regressor):
         *,
         candidates: int | None = None,
         noise: float | None = None,
-        likelihood: str = "concentrated",
+        likelihood: str = "marginal",
         optimiser: str | None = "lbfgs",
         memory: float | None = None,
         device: str = "cpu",
