@@ -29,7 +29,7 @@ def parse(text: str, keep: slice, name: str) -> Contents | None:
         raise DataError(f"cclib cannot read it ({type(error).__name__}: {error}). It may be cut off.") from None
     if not hasattr(found, "atomcoords") or not hasattr(found, "atomnos"):
         raise DataError("cclib finds no geometry in it.")
-    values = {}
+    values: dict[str, Any] = {}
     for level in ("scf", "mp", "cc"):
         if len(energies := np.asarray(getattr(found, f"{level}energies", ()))):
             # Back through cclib's own hartree, which is not ASE's.
