@@ -59,6 +59,7 @@ HABITS = {
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "titles": lambda text: "Water scan, second try\nmade 2024\n,,,\n" + text,
     "blank rows": lambda text: text.replace("\n", "\n\n") + ",,,\n",
+    "a last separator": lambda text: text.replace("\n", ",\n"),
     "Fortran": lambda text: text.replace("e", "D"),
 }
 
@@ -91,6 +92,8 @@ def test_cartesian_columns_keep_their_forces():
     [
         (DISTANCES + "1.0,1.0\n", "row 7 has 2 values"),
         (DISTANCES + "1,1,1.5,oops\n", "'oops' in data row 7"),
+        (DISTANCES + "#N/A,1,1,-76\n", "'#N/A' in data row 7"),
+        ("r0,r1,r2,E\n1,1,1.5,(76.4)\n", "data row 1"),
         (DISTANCES + "1,1,104.5,-76\n", "No geometry has the distances of frame 6"),
         (DISTANCES + "1,,1.5,-76\n", "missing or not positive in frame 6"),
         (DISTANCES.replace("r2", "theta"), "do not give geometries.*read_features"),

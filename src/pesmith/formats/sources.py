@@ -46,8 +46,8 @@ def _parse(name: str, data: bytes, keep: slice) -> Contents:
         return xyz.parse(text, keep)
     if suffix in tables.SUFFIXES and (table := tables.columns(text)) is not None:
         return tables.parse(table, keep)
-    if suffix in tables.SUFFIXES and not re.search(r"[^-+.,;\s\deEdD]", text[:1000]):
-        raise DataError(f"It holds bare numbers. A table needs a line that names its columns. {mlatom.ADVICE}")
+    if suffix == ".csv" or (suffix in tables.SUFFIXES and not re.search(r"[^-+.,;\s\deEdD]", text[:1000])):
+        raise DataError(f"A table needs a line that names its columns, above rows of numbers. {mlatom.ADVICE}")
     # ASE comes first, since it also gives the forces.
     try:
         return ase_files.parse(data, keep, name)

@@ -16,6 +16,7 @@ from pesmith.formats.text import number, read_text, split_table
 
 SUFFIXES = (".csv", ".tsv", ".dat", ".txt")
 _MISFIT = 1e-3  # of the longest distance
+_NUMERIC = re.compile(r"[-+−(]?\.?\d")
 _MISSING = ("", "nan", "na", "n/a", "none")
 
 
@@ -33,14 +34,16 @@ class Columns:
         cells = self.cells[name]
         values = np.array(list(map(number, cells)))
         odd = [i for i in np.flatnonzero(np.isnan(values)) if cells[i].lower() not in _MISSING]
-        if odd and (np.isfinite(values).any() or re.match(r"[-+−]?\d", cells[odd[0]])):
+        if odd and (np.isfinite(values).any() or _NUMERIC.match(cells[odd[0]])):
             raise DataError(f"{name} is {cells[odd[0]][:40]!r} in data row {odd[0] + 1}, which is not a number.")
         return values
 
 
 def _is_header(cells: list[str], below: list[str]) -> bool:
     named = len(cells) > 1 and all(cells[1:]) and all(np.isnan(number(cell)) for cell in cells)
-    return named and 2 * sum(bool(re.match(r"[-+−]?\.?\d", cell)) for cell in below) >= max(len(cells), len(below))
+    return named and 2 * sum(bool(_NUMERIC.match(cell)) for cell in below) >= max(
+        len(cells), len(list(filter(None, below)))
+    )
 
 
 def columns(text: str) -> Columns | None:
@@ -49,7 +52,9 @@ def columns(text: str) -> Columns | None:
         return None
     header, rows = table
     if len(set(header)) < len(header):
-        raise DataError(f"It has two columns named {max(header, key=header.count)}. Rename or remove one.")
+        raise DataError(
+            f"It has two columns named {max(header, key=header.count)}. Rename one, or remove any row of units."
+        )
     return Columns({name: cells for name, cells in zip(header, zip(*rows, strict=True), strict=True) if name})
 
 

@@ -18,6 +18,7 @@ Row = list[str]
 MOST_BYTES = 2**30
 _PIECE = 2**24
 _MOST_TITLES = 50  # lines above a header
+_COMMENT = re.compile(r"\s*#(?![A-Z]{1,5}[/!?])")  # but not a spreadsheet's #N/A or #VALUE!
 
 
 def read_limited(stream: IO[bytes]) -> bytes:
@@ -77,16 +78,19 @@ def split_table(text: str, is_header: Callable[[Row, Row], bool]) -> tuple[Row, 
     for at, line in enumerate(lines[:_MOST_TITLES]):
         delimiter = max(" ,;\t", key=lambda mark: line.count(mark) * (mark != " "))
         header, below = (_cells([one.lstrip("# ")[:100_000]], delimiter)[0] for one in [*lines[at : at + 2], ""][:2])
+        while header and not header[-1]:  # a separator after the last cell
+            header.pop()
         if is_header(header, below):
-            rows = _cells([line for line in lines[at + 1 :] if not line.lstrip().startswith("#")], delimiter)
+            rows = _cells([line for line in lines[at + 1 :] if not _COMMENT.match(line)], delimiter)
             break
     else:
         return None
     if not rows:
         raise DataError("It has a header but no data.")
     for i, row in enumerate(rows):
-        if len(row) != len(header):
+        if len(row) < len(header) or any(row[len(header) :]):
             raise DataError(f"Its data row {i + 1} has {len(row)} values, but the header {len(header)}.")
+        del row[len(header) :]
     # Spreadsheets that write decimal commas part the cells by semicolons.
     if delimiter == ";" and not any("." in cell for row in rows for cell in row):
         rows = [[cell.replace(",", ".") for cell in row] for row in rows]
