@@ -1,3 +1,5 @@
+import re
+
 from pesmith import __version__
 
 project, author, release = "pesmith", "The pesmith developers", __version__
@@ -11,13 +13,15 @@ default_role = "literal"
 html_theme, html_title = "furo", "pesmith"
 
 
-def as_written(app, what, name, obj, options, lines):
-    """Docstrings are laid out for `help()`, with shapes and units in plain text. Show their lists as they stand."""
-    for at, line in enumerate(lines):
-        if line.startswith("---"):
-            lines[at - 1 :] = [".. code-block:: text", "", *(f"    {line}" for line in lines[at - 1 :]), ""]
-            return
+def as_lists(app, what, name, obj, options, lines):
+    """Our docstrings give each parameter as `name : meaning` on one line, which Napoleon would take for a type."""
+    if rules := [at for at, line in enumerate(lines) if line.startswith("---")]:
+        lines[rules[0] - 1 :] = [
+            re.sub(r"^(\w[\w, ]*) : ", r"- **\1**: ", line.replace("    ", "  ", 1))
+            for at, line in enumerate(lines)
+            if at > rules[0]
+        ]
 
 
 def setup(app):
-    app.connect("autodoc-process-docstring", as_written)
+    app.connect("autodoc-process-docstring", as_lists)

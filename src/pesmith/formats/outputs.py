@@ -17,14 +17,13 @@ from pesmith.formats.contents import Contents, select
 
 def parse(text: str, keep: slice, name: str) -> Contents | None:
     """None if cclib knows no program that writes this. "energy" is the highest level; each also has its own key."""
-    from cclib.io import ccopen
-    from cclib.parser.logfileparser import Logfile
+    from cclib.io.ccio import guess_filetype
     from cclib.parser.utils import convertor
 
     try:
-        if not isinstance(parser := ccopen(io.StringIO(text), loglevel=logging.CRITICAL), Logfile):
+        if (parser := guess_filetype(io.StringIO(text))) is None:
             return None
-        found: Any = parser.parse()
+        found: Any = parser(io.StringIO(text), loglevel=logging.CRITICAL).parse()
     except Exception as error:  # cclib's parsers share no error class
         raise DataError(f"cclib cannot read it ({type(error).__name__}: {error}). It may be cut off.") from None
     if not hasattr(found, "atomcoords") or not hasattr(found, "atomnos"):
