@@ -19,7 +19,6 @@ from hypothesis import strategies as st
 from potentials import water_set
 
 from pesmith import DataError, Dataset, InputError, PesmithWarning, read
-from pesmith.formats import sources
 from pesmith.formats.datasets import write
 
 WATER = water_set()
@@ -197,7 +196,7 @@ def test_compressed_files_open_as_they_are(save, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "water.zip", "w") as archive:
         archive.writestr("data/water.xyz", content)
     assert_water(read(tmp_path / "water.zip"))
-    monkeypatch.setattr(sources, "MOST_BYTES", 100)
+    monkeypatch.setattr("pesmith.formats.text.MOST_BYTES", 100)
     with pytest.raises(DataError, match="Split it"):
         read(tmp_path / "water.zip")
 
