@@ -43,7 +43,6 @@ def main():
             replace(data[:400], energies=data.energies[:400] + shifts),
             {"method": "gpmc", "likelihood": "student-t"},
         )
-        report("Student-t, clean", pesmith.fit(data[:400], **robust), test)
         for name, options in (("default", {}), ("Student-t", robust)):
             surface = pesmith.fit(spoilt, **options)
             named = surface.summary()["outliers"]

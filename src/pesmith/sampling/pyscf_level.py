@@ -1,6 +1,8 @@
 """Hartree-Fock, density functionals, MP2 and coupled cluster, by PySCF."""
 
+import io
 import warnings
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -90,6 +92,11 @@ class PyscfLevel(Level):
         return field
 
     def label(self, numbers: Indices, positions: Array, forces: bool) -> dict[str, Labels]:
+        # Even at verbose=0 its Krylov solver prints warnings, about residuals of 1e-8.
+        with redirect_stdout(io.StringIO()):
+            return self._label(numbers, positions, forces)
+
+    def _label(self, numbers: Indices, positions: Array, forces: bool) -> dict[str, Labels]:
         from pyscf import cc, mp
         from pyscf.data.elements import chemcore
 
