@@ -1,8 +1,10 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from ase import Atoms
+from ase.build import molecule
 from potentials import WATER, WATER_MINIMUM, central_difference, water_set
 
 import pesmith
@@ -120,3 +122,28 @@ def test_formaldehyde_meets_its_accuracy(public_data):
     assert plain.errors["energy"]["mae"] < 0.4 * WAVENUMBER
     assert forced.errors["energy"]["mae"] < plain.errors["energy"]["mae"] / 3
     assert min(plain.coverage95, forced.coverage95) > 0.9
+
+
+def test_the_iterative_solver_copes_with_very_precise_labels():
+    data = pesmith.read(Path(__file__).parents[2] / "examples" / "formaldehyde.xyz")
+    direct, iterated = (
+        pesmith.fit(data[:22], solver=solver).predict(data[22:40]) for solver in ("cholesky", "iterative")
+    )
+    assert (np.abs(iterated.energy - direct.energy) < 0.1 * direct.energy_std).all()
+
+
+def test_a_corrections_calculator_follows_an_exchange_of_like_atoms():
+    data = pesmith.compute(
+        Dataset(
+            (methanol := molecule("CH3OH")).numbers,
+            methanol.positions + 0.03 * np.random.default_rng(0).normal(size=(15, 6, 3)),
+        ),
+        "xtb",
+    ).data
+    costly = replace(data[:8], energies=1.1 * data.energies[:8], forces=1.1 * data.forces[:8])
+    atoms = Atoms(
+        data.numbers, data.positions[9], calculator=pesmith.fit(costly, baseline=pesmith.fit(data)).calculator()
+    )
+    before = atoms.get_potential_energy()
+    atoms.positions = data.positions[9, [0, 1, 3, 2, 4, 5]]
+    assert atoms.get_potential_energy() == pytest.approx(before, abs=1e-6)

@@ -30,12 +30,14 @@ def predict(
     """Predict energies, their error bars and forces."""
     import pesmith
     from pesmith.formats.datasets import write
+    from pesmith.linalg.device import on
     from pesmith.report import tables
 
     units = tables.Units.of(unit)
     options.require_outputs([output], [model, geometries, baseline])
     if baseline is None and atom_models.takes(model, geometries):
-        atom_models.predict(model, geometries, output, unit, as_json, reading)
+        with on(device):
+            atom_models.predict(model, geometries, output, unit, as_json, reading)
         return
     surface, data = pesmith.load(model), pesmith.read(geometries, labels=False, **reading)
     found = surface.predict(

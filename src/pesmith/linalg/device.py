@@ -23,9 +23,9 @@ def find(name: str) -> Any:
 
     try:
         return jax.devices("gpu" if name == "gpu" else None)[0]
-    except RuntimeError:
+    except (RuntimeError, AssertionError):  # the second if JAX_PLATFORMS names one that is missing
         raise InputError(
-            "--device gpu was asked for, but JAX finds no GPU. Check nvidia-smi, and install JAX's CUDA build with "
+            f"--device {name} was asked for, but JAX finds no GPU. Check nvidia-smi, and install its CUDA build with "
             "pip install '.[gpu]' in pesmith's folder; or use --device cpu."
         ) from None
 
@@ -50,7 +50,8 @@ def on(name: str | None) -> Iterator[None]:
 
         from pesmith.linalg.held import forget_uploads
 
-        with jax.enable_x64(True), jax.default_device(device):
+        # Without the last, a GPU would round single-precision products to ten bits.
+        with jax.enable_x64(True), jax.default_device(device), jax.default_matmul_precision("highest"):
             try:
                 yield
             except jax.errors.JaxRuntimeError as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pesmith.errors import InputError
+from pesmith.errors import ComputationError, InputError
 from pesmith.kernels.fragments import Fragments
 from pesmith.regression.descent import Optimum
 from pesmith.regression.exact import Posterior, condition
@@ -191,5 +191,15 @@ def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> 
         return as_trained("gpr", "cholesky", problem, _allow_for_tuning(posterior, problem.data.slots), optimum)
     objective = objective_for(problem, settings)
     optimum = optimise(objective, settings, problem.one_mode)
-    posterior, steps = solve(objective.process_at(optimum.theta), problem.data, plan, _variance_rows(settings))
+    attempt = partial(solve, objective.process_at(optimum.theta), problem.data, variance_rows=_variance_rows(settings))
+    try:
+        posterior, steps = attempt(plan)
+    except ComputationError:
+        # Very precise labels leave less noise than single precision can resolve. Double takes twice the memory.
+        half = replace(settings, memory=max(1e-3, settings.budget / 2e9))
+        if (plan := iterative_plan(*problem.data.jets.shape, half)) is None:
+            raise
+    else:
+        return as_trained("gpr", "iterative", problem, posterior, optimum, iterations=steps)
+    posterior, steps = attempt(replace(plan, dtype=np.float64))  # out here, the first factor has been freed
     return as_trained("gpr", "iterative", problem, posterior, optimum, iterations=steps)

@@ -41,6 +41,7 @@ class Plan:
     head: int
     strip: int
     group: int
+    dtype: type = np.float32
 
     @classmethod
     def within(cls, points: int, slots: int, budget: float) -> "Plan | None":
@@ -109,13 +110,16 @@ def _iterate(
     rows, is_value = len(alpha), data.is_value
     along = factor.solve(is_value[:rows])
     along /= along @ is_value[:rows]
+    whole = len(factor.strips[-1].blocks) == len(factor.strips)  # one group: quick, or else hopeless
     step, previous, history = np.zeros(rows), np.inf, []
     while True:
         if process.mean is None:
             residual -= residual[: rows : data.slots].mean() * is_value
         history.append(left := float((_sizes(residual[:rows], data.slots) / scale()).max()))
         log.info("Solving for %d observations: step %d, residual %.1e of the error", rows, len(history), left)
-        stalled = len(history) - np.argmin(history) > _PATIENCE or len(history) > _MOST_ITERATIONS
+        stalled = (
+            len(history) - np.argmin(history) > (_FEW_STEPS if whole else _PATIENCE) or len(history) > _MOST_ITERATIONS
+        )
         if left < _TOLERANCES[len(history) > _FEW_STEPS] or stalled or not np.isfinite(left):
             return len(history) - 1, left
         if process.mean is None:
@@ -131,6 +135,13 @@ def _iterate(
         residual -= length * image
 
 
+def _not_converged(steps: int) -> ComputationError:
+    return ComputationError(
+        f"The iterative solver did not converge in {steps} steps. Give it more --memory, raise the --noise, "
+        "or fit with --method sgpr."
+    )
+
+
 def solve(process: Process, data: Observations, plan: Plan, variance_rows: int) -> tuple[Posterior, int]:
     """The posterior and the iterations taken. The data must be in random order.
 
@@ -144,12 +155,16 @@ def solve(process: Process, data: Observations, plan: Plan, variance_rows: int) 
     process = process.noisier(few.jitter)
     head = min(plan.head, seen)
     edges = [p * i for i in (*range(head, seen, plan.strip), *range(seen, n, plan.strip), n)]
-    factor = TwoLevel.of(partial(_block, process, data), process.kernel.split()[0], data.is_value, edges, plan.group)
+    factor = TwoLevel.of(
+        partial(_block, process, data), process.kernel.split()[0], data.is_value, edges, plan.group, plan.dtype
+    )
 
     centre = float(data.targets[:, 0].mean()) if process.mean is None else process.mean
     targets = data.targets.ravel() - centre * data.is_value
     alpha, residual = np.zeros(n * p), targets.copy()
-    first, _ = _iterate(process, data, factor, alpha[: seen * p], residual, lambda: _sizes(residual[seen * p :], p))
+    first, left = _iterate(process, data, factor, alpha[: seen * p], residual, lambda: _sizes(residual[seen * p :], p))
+    if not left < _GOOD_ENOUGH:
+        raise _not_converged(first)
     errors = np.full((n, p), np.nan)
     errors[seen:] = -residual[seen * p :].reshape(held, p)
     if process.slack:
@@ -157,10 +172,7 @@ def solve(process: Process, data: Observations, plan: Plan, variance_rows: int) 
     sizes = _sizes(errors[seen:], p)
     second, left = _iterate(process, data, factor, alpha, residual, lambda: sizes)
     if not left < _GOOD_ENOUGH:
-        raise ComputationError(
-            f"The iterative solver did not converge in {second} steps. Give it more --memory, raise the --noise, "
-            "or fit with --method sgpr."
-        )
+        raise _not_converged(second)
 
     mean = _expansion(process, data, alpha)
     offsets = (targets - residual - process.noise_rows(data) * alpha)[::p][:32] - mean.evaluate(data.jets[:32, 0])[0]

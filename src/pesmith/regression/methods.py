@@ -1,12 +1,15 @@
 """The seven learning methods behind one call."""
 
+import logging
 from importlib import import_module
 
 from pesmith.errors import InputError
-from pesmith.linalg.device import on
+from pesmith.linalg.device import active, on
 from pesmith.regression import gpr
 from pesmith.regression.model import Problem, Trained
 from pesmith.regression.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _HOMES = {"gpmc": "mcmc", "sgpmc": "mcmc"}
 
@@ -31,6 +34,8 @@ def train(problem: Problem, method: str, settings: Settings, cross_validate: boo
     if method == "svr" and problem.data.slots > 1:
         raise InputError("svr cannot train on forces. Add --no-forces, or choose another method.")
     with on(settings.device):
+        if active():
+            log.info("Compiling for %s; each new size of problem takes a while", active(), extra={"keep": True})
         return import_module(f"pesmith.regression.{_HOMES.get(method, method)}").train(
             problem, settings, cross_validate
         )

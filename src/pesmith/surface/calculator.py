@@ -16,6 +16,8 @@ from pesmith.errors import PesmithWarning
 if TYPE_CHECKING:
     from pesmith.surface.base import Surface
 
+_JUMP = 0.3  # Å; no step of a trajectory is so long, and no exchange of atoms so short
+
 
 class SurfaceCalculator(Calculator):
     """Energy and forces, with `results["outside"]` telling whether the geometry lies beyond the data.
@@ -24,7 +26,7 @@ class SurfaceCalculator(Calculator):
     so it is computed only for `get_property("energy_std", atoms)`; likewise "hessian".
 
     From the second geometry on, while only the positions change, it runs compiled code, and checks the atoms'
-    numbering only outside the data. ASE's own bookkeeping would take longer than that, so it is cut short.
+    numbering only after a jump or outside the data. ASE's own bookkeeping would take longer, so it is cut short.
     """
 
     implemented_properties = ["energy", "free_energy", "forces", "energy_std", "hessian"]  # noqa: RUF012
@@ -68,7 +70,10 @@ class SurfaceCalculator(Calculator):
         if not math.isfinite(energy):
             return False
         outside = bool(self.surface.is_outside(positions[None], np.array([energy]))[0])
-        if outside and not np.array_equal(self._arrange(atoms), self._order):
+        jumped = np.abs(atoms.positions - self.atoms.positions).max() > _JUMP
+        # A correction's region is its baseline's, which renumbers for itself.
+        doubtful = outside or jumped or getattr(self.surface, "baseline", None) is not None
+        if doubtful and not np.array_equal(self._arrange(atoms), self._order):
             return False
         self.atoms.positions[:] = atoms.positions
         forces = np.empty_like(arranged)
@@ -102,7 +107,7 @@ class SurfaceCalculator(Calculator):
         left, self._was_outside = outside and not self._was_outside, outside
         if left:
             warnings.warn(
-                f"This geometry lies outside the surface's training data, so its energy ({energy:.4f} eV) and "
+                "This geometry lies outside the surface's training data, so its energy and "
                 "forces cannot be trusted. Compute points near it and fit again.",
                 PesmithWarning,
                 stacklevel=2,

@@ -39,7 +39,12 @@ Tie = tuple[Hashable, float]
 def plan_fragments(data: Dataset, options: FitOptions) -> Symmetry | None:
     """The symmetry for a fit by fragments; None if this fit is not to be one."""
     asked = options.descriptor.lower() in ("fragments", "fragment")
-    plain = options.method in (None, "gpr") and options.kernel == "rq" and options.symmetry != "all"
+    plain = (
+        options.method in (None, "gpr")
+        and str(options.kernel).strip().lower() == "rq"
+        and isinstance(options.kernel, str)
+        and options.symmetry != "all"
+    )
     plain = plain and options.optimiser in ("lbfgs", None) and not options.cv_weight
     if asked and not (plain and len(data.numbers) > 2):
         raise InputError(

@@ -157,7 +157,8 @@ class LearnedSurface(Surface):
             surface, arranged = self.baseline.arranged(positions, "energies")
             correction = self.model.mean.evaluate(self.descriptor.features(positions))[0]
             return surface.is_outside(arranged, energies - correction)
-        return self.domain.excludes(positions, energies)
+        outside = self.domain.excludes(positions, energies)
+        return outside if self.wall is None else outside | (self.wall.energy(positions) > 0)
 
     def _numbering(self, positions: Array) -> Indices | None:
         return self.symmetry.renumber(positions)
