@@ -14,7 +14,7 @@ from pesmith.molecule.modes import Modes
 
 def converged(atoms, modes: Modes, tolerance, coupling=None):
     """Fundamentals from gradients at many independent points, with their largest standard deviation."""
-    rng, count = np.random.default_rng(12345), {3: 300, 6: 500}.get(len(modes), 700)
+    rng, count = np.random.default_rng(12345), 300
     q = rng.uniform(0.4, 1.5, (count, 1)) * rng.standard_normal((count, len(modes)))
     frames = pesmith.Dataset(atoms.numbers, modes.geometries(q))
     found = pesmith.spectrum(pesmith.fit(pesmith.compute(frames, "xtb").data), tolerance=tolerance, coupling=coupling)

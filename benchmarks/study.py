@@ -41,7 +41,7 @@ def main():
             row(name, level, f"refused: {error}")
             continue
         cheap = {low: pesmith.read(f"{folder}#{low}/{given.basis}") for low in ("hf", "mp2") if kind == "cc"}
-        sizes = [given.train] if len(data) > 5 * given.train else None
+        sizes = [given.train] if len(data) > 3 * given.train else None
         found = pesmith.compare(data, baselines=cheap, methods=given.methods, split="grid", train=sizes)
         for baseline in (None, *cheap):
             fits = [fit for fit in found.rows if fit.baseline == baseline]

@@ -78,7 +78,7 @@ class _Outlook:
         self.std = probe.std(self.covariance[:size, :size])
 
     def batch(self, goal: float, most: int) -> Array:
-        fewest = 2 if self.learner.forces else 4
+        fewest = 2 if self.learner.forces else 3 if len(self.learner) < 30 else 4
         count = min(most, max(fewest, round(_GROWTH * len(self.learner))))
         return self.candidates[design.choose(self.covariance, self.weights, self.block, count, 0.9 * goal, fewest)]
 

@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -92,8 +91,10 @@ class PyscfLevel(Level):
         return field
 
     def label(self, numbers: Indices, positions: Array, forces: bool) -> dict[str, Labels]:
+        from pyscf import lib
+
         # Even at verbose=0 its Krylov solver prints warnings, about residuals of 1e-8.
-        with redirect_stdout(io.StringIO()):
+        with lib.temporary_env(lib.StreamObject, stdout=io.StringIO()):
             return self._label(numbers, positions, forces)
 
     def _label(self, numbers: Indices, positions: Array, forces: bool) -> dict[str, Labels]:
