@@ -21,7 +21,8 @@ def parse(text: str, keep: slice, name: str) -> Contents | None:
     from cclib.parser.utils import convertor
 
     try:
-        if (parser := guess_filetype(io.StringIO(text))) is None:
+        parser: Any = guess_filetype(io.StringIO(text))
+        if parser is None:
             return None
         found: Any = parser(io.StringIO(text), loglevel=logging.CRITICAL).parse()
     except Exception as error:  # cclib's parsers share no error class
