@@ -197,7 +197,8 @@ def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> 
     except ComputationError:
         # Very precise labels leave less noise than single precision can resolve. Double takes twice the memory.
         half = replace(settings, memory=max(1e-3, settings.budget / 2e9))
-        if (plan := iterative_plan(*problem.data.jets.shape, half)) is None:
+        points, slots, features = problem.data.jets.shape
+        if (plan := iterative_plan(points, slots, features, half)) is None:
             raise
     else:
         return as_trained("gpr", "iterative", problem, posterior, optimum, iterations=steps)

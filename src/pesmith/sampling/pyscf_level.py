@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -94,7 +95,7 @@ class PyscfLevel(Level):
         from pyscf import lib
 
         # Even at verbose=0 its Krylov solver prints warnings, about residuals of 1e-8.
-        with lib.temporary_env(lib.StreamObject, stdout=io.StringIO()):
+        with lib.temporary_env(lib.StreamObject, stdout=io.StringIO()), redirect_stderr(io.StringIO()):
             return self._label(numbers, positions, forces)
 
     def _label(self, numbers: Indices, positions: Array, forces: bool) -> dict[str, Labels]:
