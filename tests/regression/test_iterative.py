@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from springs import spring_set
+from threadpoolctl import threadpool_limits
 
 import pesmith
 from pesmith.kernels import Features, RationalQuadratic
@@ -45,7 +46,8 @@ def test_it_keeps_to_a_budget_that_the_matrix_would_not(budget):
     data = waves(400, True)
     process = Process(RationalQuadratic(0.7).adapt(Features.plain(data.jets[:, 0])), (1e-2, 1e-2))
     tracemalloc.start()
-    solve(process, data, Plan.within(400, 5, budget), 100)
+    with threadpool_limits(1):  # each thread holds a tile of its own
+        solve(process, data, Plan.within(400, 5, budget), 100)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     # Tiles take a few MB whatever the size of the problem.

@@ -19,6 +19,7 @@ from pesmith.files import PathLike, atomic_write
 from pesmith.formats import mlatom, sources, xyz
 from pesmith.formats.contents import Contents
 from pesmith.molecule.dataset import Dataset, atom_order, atomic_number
+from pesmith.molecule.elements import check_order
 
 _ENERGY_KEYS = ("energy", "ref_energy", "energies", "e")
 _FORCES_KEYS = ("forces", "ref_forces", "force", "f")
@@ -78,6 +79,9 @@ def read(
             order = _orders(numbers, target, contents.frames, name)[..., None]
             positions = np.take_along_axis(contents.positions, order, 1) * units.length(length)
             forces = None if forces is None else np.take_along_axis(forces, order, 1)
+            if not contents.numbers.any():
+                lowest = 0 if energies is None else np.nan_to_num(energies, nan=np.inf).argmin()
+                check_order(target, positions[lowest])
             parts.append(Dataset(target, positions, energies, forces, contents.frames, dipoles))
     return _join(parts)
 
@@ -200,7 +204,7 @@ def _numbers(contents: Contents, elements: Indices | None) -> Indices:
             raise DataError(f"It has {numbers.shape[1]} atoms a frame, but --atoms lists {len(elements)}.")
         numbers[unnamed] = elements
     elif unnamed.any():
-        raise DataError("It names no elements. List them in order with --atoms, such as O,H,H.")
+        raise DataError("It names no elements. List them with --atoms, in the file's own order, with commas between.")
     strange = ((numbers < 1) | (numbers >= len(chemical_symbols))).any(axis=1)
     if strange.any():
         raise DataError(f"An atomic number in {name_frames(contents.frames[strange])} is no element's.")

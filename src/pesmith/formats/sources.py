@@ -62,14 +62,18 @@ def _parse(name: str, data: bytes, keep: slice) -> Contents:
 def files_of(source: str) -> list[Path]:
     """The file that `source` names; or several, if it joins them by commas."""
     path = split_slice(source)[0]
-    return [path] if os.path.lexists(path) else [Path(part) for part in str(path).split(",")]
+    return (
+        [path]
+        if os.path.lexists(path)
+        else [Path(part).expanduser() for part in str(path).split(",") if part] or [path]
+    )
 
 
 def _read(path: Path) -> tuple[str, bytes]:
     require_size(path.stat().st_size)
     name, data = _unpack(path)
     if not data or data.isspace():
-        raise DataError("It is empty.")
+        raise DataError(f"{path.name} is empty.")
     return name, data
 
 

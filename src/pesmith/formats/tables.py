@@ -61,12 +61,14 @@ def columns(text: str) -> Columns | None:
 def read_features(path: PathLike, target: str | None = None) -> tuple[Array, Array, list[str]]:
     """X (n, d), y (n,) and the features' names, for `pesmith.estimators`. By default y is the last column.
 
-    The features are all the other columns of numbers. Nothing is converted.
+    The features are all the other columns of numbers. Nothing is converted, and the file must not be compressed.
     """
     try:
         if (table := columns(read_text(Path(path)))) is None:
             raise DataError("It has no line that names its columns, above rows of numbers.")
         values = {name: column for name in table.cells if not np.isnan(column := table.numbers(name)).all()}
+        # What pandas calls the row counter of a table that was saved with it.
+        values = {name: column for name, column in values.items() if not name.startswith("Unnamed: ")}
         if len(values) < 2:
             raise DataError("It needs at least two columns of numbers.")
         for name, column in values.items():
@@ -100,6 +102,8 @@ def _vector_names(names: list[str], prefix: str) -> list[str]:
     """x1, y1, z1, x2, ..., or the same from 0, if all are there."""
     first, size = int(f"{prefix}x0" not in names), sum(bool(re.fullmatch(rf"{prefix}x\d+", name)) for name in names)
     wanted = [f"{prefix}{axis}{atom}" for atom, axis in product(range(first, first + size), "xyz")]
+    if prefix and (missing := [name for name in wanted if name not in names]):
+        raise DataError(f"It has the column {wanted[0]}, but not {missing[0]}. Add the rest, or remove them all.")
     return wanted if set(wanted) <= set(names) else []
 
 

@@ -59,6 +59,16 @@ def number(text: str) -> float:
         return float(f"{fortran[1]}e{fortran[2]}") if fortran else np.nan
 
 
+def require_whole(text: str, last_column: list[str], what: str) -> None:
+    """A number that is cut short is still a number. A missing line end and its few decimals give it away."""
+    *others, last = [len(cell.partition(".")[2]) for cell in last_column[-200:]] or [0]
+    if len(others) > 2 and not text[-1].isspace() and last < min(others) - 1:
+        raise DataError(
+            f"The last {what} ends in {last_column[-1][:40]!r} and seems cut off. Mend or remove it; if it is whole, "
+            "end the file with a line end."
+        )
+
+
 def _cells(lines: list[str], delimiter: str) -> list[Row]:
     if delimiter == " ":
         return [line.split() for line in lines]
@@ -94,4 +104,5 @@ def split_table(text: str, is_header: Callable[[Row, Row], bool]) -> tuple[Row, 
     # Spreadsheets that write decimal commas part the cells by semicolons.
     if delimiter == ";" and not any("." in cell for row in rows for cell in row):
         rows = [[cell.replace(",", ".") for cell in row] for row in rows]
+    require_whole(text, [row[-1] for row in rows], "row")
     return header, rows
