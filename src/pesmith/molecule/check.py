@@ -124,7 +124,7 @@ def _distinct(data: Dataset) -> tuple[Dataset, list[str]]:
     np.minimum.at(lowest, group, energies)
     gaps = energies - lowest[group]
     if data.forces is not None:
-        turned = data.forces[found.index[:, None], found.order] @ found.rotation
+        turned = found.carry(data.forces)
         force_gaps = abs(turned - data.forces).max(axis=(1, 2))
     conflicting = np.isin(group, group[(gaps > _ENERGY_CONFLICT) | (force_gaps > _FORCE_CONFLICT)])
     original = first[group]

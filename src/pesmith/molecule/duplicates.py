@@ -33,6 +33,10 @@ class Matches:
     order: Indices
     rotation: Array
 
+    def carry(self, vectors: Array) -> Array:
+        """The other set's `vectors` (m, N, 3) at each match, renumbered and turned. Rows without one mean nothing."""
+        return vectors[self.index[:, None], self.order] @ self.rotation
+
 
 def pair_distances(positions: Array) -> Array:
     """The distances (n, N(N-1)/2) between the atoms of geometries (n, N, 3), in `np.triu_indices` order."""

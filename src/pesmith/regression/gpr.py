@@ -118,8 +118,12 @@ def optimise(objective: Objective, settings: Settings, one_mode: np.ndarray | No
         return tune_in_stages(objective, max(3, int(points)))
     # The hybrid holds several matrices at once.
     rows = min(objective.rows, _TUNING_ROWS / 2 if settings.cv_weight else _TUNING_ROWS, affordable)
-    tolerance = 0.2 * max(1.0, rows / 1000) ** 2
-    return tune(objective, Tuning(settings.optimiser, settings.seed, rows, tolerance), one_mode)
+    return tune(objective, Tuning(settings.optimiser, settings.seed, rows, least_gain(rows)), one_mode)
+
+
+def least_gain(rows: float) -> float:
+    """The gain in log-likelihood that is still worth evaluations on so many observations."""
+    return 0.2 * max(1.0, rows / 1000) ** 2
 
 
 def describe(process: Process, labels: list[str], slopes: bool) -> tuple[tuple[str, float], ...]:

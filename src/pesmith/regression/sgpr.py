@@ -78,7 +78,7 @@ def optimise(problem: Problem, settings: Settings, objective: Objective) -> Opti
     pilot = gpr.optimise(replace(objective, data=few, stand_in=None), first)
     with threads_for(objective.rows):
         theta = _raise_noise(objective, pilot.theta)
-        tolerance = 0.2 * max(1.0, objective.rows / 1000) ** 2
+        tolerance = gpr.least_gain(objective.rows)
         if paper:
             found = adam(replace(objective, data=problem.data), theta, tolerance)
         else:

@@ -7,7 +7,7 @@ from scipy.stats import norm, qmc
 
 from pesmith.arrays import Array, Indices
 from pesmith.molecule.modes import Modes
-from pesmith.vibration.response import linear_response
+from pesmith.vibration.response import level_variances, linear_response
 from pesmith.vibration.result import Spectrum
 from pesmith.vibration.targets import Targets
 
@@ -22,7 +22,7 @@ class Probe:
     weights: Array
 
     def std(self, covariance: Array) -> Array:
-        return np.sqrt(np.maximum(((self.weights @ covariance) * self.weights).sum(axis=1), 0.0))
+        return np.sqrt(np.maximum(level_variances(self.weights, covariance), 0.0))
 
 
 def gaussian(count: int, size: int, seed: int) -> Array:
@@ -57,7 +57,7 @@ def choose(covariance: Array, weights: Array, block: int, count: int, enough: fl
     """
     n = weights.shape[1]
     cross, own = weights @ covariance[:n, n:], covariance[n:, n:]
-    variances = ((weights @ covariance[:n, :n]) * weights).sum(axis=1)
+    variances = level_variances(weights, covariance[:n, :n])
     size = len(own) // block
     blocks = np.einsum("icie->ice", own.reshape(size, block, size, block)).copy()
     # What rounding and the labels' noise hide cannot be learned.

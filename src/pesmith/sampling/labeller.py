@@ -51,7 +51,7 @@ def _carried(data: Dataset, known: Dataset, found: Matches) -> Dataset:
     blank, rows = np.where(found.index < 0, np.nan, 1.0), found.index
     forces, dipoles = None, None
     if known.forces is not None:
-        forces = blank[:, None, None] * known.forces[rows[:, None], found.order] @ found.rotation
+        forces = blank[:, None, None] * found.carry(known.forces)
     if known.dipoles is not None:
         dipoles = blank[:, None] * np.einsum("ni,nij->nj", known.dipoles[rows], found.rotation)
     return replace(data, energies=blank * known.energies[rows], forces=forces, dipoles=dipoles)
@@ -71,8 +71,7 @@ def _match(data: Dataset, known: Dataset) -> Matches:
 
 def _exact(data: Dataset, known: Dataset) -> Matches:
     found = match(data, known)
-    ours, theirs = data.positions, known.positions[found.index[:, None], found.order] @ found.rotation
-    gaps = ours - theirs
+    gaps = data.positions - found.carry(known.positions)
     found.index[np.abs(gaps - gaps.mean(axis=1, keepdims=True)).max(axis=(1, 2)) > _SAME] = -1
     return found
 

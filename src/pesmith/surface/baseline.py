@@ -24,7 +24,7 @@ def look_up(data: Dataset, labels: Dataset) -> Dataset:
     known = np.where(found.index < 0, np.nan, 1.0)
     forces = None
     if labels.forces is not None:
-        forces = known[:, None, None] * labels.forces[found.index[:, None], found.order] @ found.rotation
+        forces = known[:, None, None] * found.carry(labels.forces)
     return Dataset(data.numbers, data.positions, known * labels.energies[found.index], forces, data.frames)
 
 

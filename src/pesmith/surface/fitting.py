@@ -141,6 +141,6 @@ def _with_cheap_errors(own: Assessment, cheap: Assessment) -> Assessment:
     seen, index = found.index >= 0, found.index
     forces = own.force_errors
     if forces is not None and cheap.force_errors is not None:
-        forces = forces + seen[:, None, None] * cheap.force_errors[index[:, None], found.order] @ found.rotation
+        forces = forces + seen[:, None, None] * found.carry(cheap.force_errors)
     std = np.hypot(own.energy_std, seen * np.nan_to_num(cheap.energy_std[index]))
     return Assessment(own.kind, own.data, own.energy_errors + seen * cheap.energy_errors[index], std, forces)

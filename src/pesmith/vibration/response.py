@@ -37,7 +37,12 @@ class Response:
 
     def std(self, covariance: Array) -> Array:
         """(states,) from the (n, n) covariance of the surface at the points."""
-        return np.sqrt(np.maximum(((self.weights @ covariance) * self.weights).sum(axis=1), 0.0))
+        return np.sqrt(np.maximum(level_variances(self.weights, covariance), 0.0))
+
+
+def level_variances(weights: Array, covariance: Array) -> Array:
+    """The variance of each row of `weights` (L, n) times values with this (n, n) `covariance`."""
+    return ((weights @ covariance) * weights).sum(axis=1)
 
 
 def linear_response(wavefunctions: Wavefunctions, importance: Array, count: int = 2048, seed: int = 0) -> Response:
