@@ -129,12 +129,24 @@ def test_both_languages_and_the_calculator_agree_with_python(name, tmp_path):
         assert step(x)[1] == pytest.approx(force, abs=1e-7)
 
 
-def test_a_fit_to_exact_labels_agrees_as_far_as_its_own_rounding_allows(tmp_path):
-    surface, positions = pesmith.fit(water_set(60)), water_set(100, 1).positions
-    forces = surface.evaluate(positions, True)[1]
-    rounding = roughness(surface, positions)
-    assert rounding < 1e-6
-    assert np.abs(run(surface, "c", positions, tmp_path)[:, 1:] + forces.reshape(100, -1)).max() < 5 * rounding
+@pytest.mark.parametrize("forces", [False, True])
+def test_a_default_fit_to_exact_labels_agrees_despite_its_huge_weights(forces, tmp_path):
+    surface, positions = pesmith.fit(water_set(60), forces=forces), water_set(100, 1).positions
+    assert np.abs(surface.model.mean.weights).max() > 1e6
+    energies, pulls = surface.evaluate(positions, True)
+    expected = np.column_stack([energies, -pulls.reshape(100, -1)])
+    for language in BUILDS:
+        gaps = np.abs(run(surface, language, positions, tmp_path) - expected)
+        assert gaps[:, 1:].max() < 1e-7
+        assert gaps[:, 0].max() < 5 * roughness(surface, positions) < 1e-6
+
+
+def test_formaldehyde_agrees_in_energy_and_gradient(public_data, tmp_path):
+    data = pesmith.read(public_data / "h2co" / "h2co_ccsdt_avtz_4001.npz", energy_unit="eV")
+    surface, positions = pesmith.fit(data[:100]), data.positions[-100:]
+    energies, forces = surface.evaluate(positions, True)
+    expected = np.column_stack([energies, -forces.reshape(100, -1)])
+    assert np.abs(run(surface, "c", positions, tmp_path) - expected).max() < 1e-7
 
 
 def test_the_command_writes_a_file_that_states_its_conventions_and_tests_itself(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """A weighted sum of kernels: the prediction of every kernel method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from pesmith.kernels import Kernel
 from pesmith.kernels.fragment_sums import FragmentSum
 from pesmith.kernels.fragments import Fragments
 from pesmith.kernels.matrices import Columns
+from pesmith.kernels.remainder import Quadratic, split_quadratic
 from pesmith.linalg import device
 from pesmith.records import stored
 
@@ -47,8 +48,17 @@ class Expansion:
             return None
         return FragmentSum(self.kernel, self.centres[:, 0], self.weights[:, 0], self.directions)
 
+    @cached_property
+    def parts(self) -> tuple["Expansion", Quadratic] | None:
+        """Two functions that add up to this one, with less rounding error; None if there is nothing to gain."""
+        found = split_quadratic(self.kernel, self.centres[:, 0], self.weights[:, 0], self.directions)
+        return found and (replace(self, kernel=found[0]), found[1])
+
     def evaluate(self, x: Array, gradient: bool = False) -> tuple[Array, Array]:
         """f (n,) at features x (n, d), and its gradient (n, d), which may be left at zero unless asked for."""
+        if self.parts:
+            (values, slopes), (more, more_slopes) = self.parts[0].evaluate(x, gradient), self.parts[1].evaluate(x)
+            return values + more, slopes + gradient * more_slopes
         values, slopes = (
             self.compiled.evaluate(x)
             if self.compiled and not device.active()

@@ -56,19 +56,23 @@ class Program:
 
 
 def _trace(surface: Surface, positions: Array) -> tuple[list[Piece], Any]:
-    """The learned functions of a surface and its baselines, and the traced sum of their walls."""
+    """The learned functions of a surface and its baselines, and the traced sum of their walls and quadratic parts."""
     if not isinstance(surface, LearnedSurface):
         raise InputError("Only a surface from `pesmith fit`, on baselines from `pesmith fit`, can be written as code.")
     mean, x = surface.model.mean, surface.descriptor.features(positions)[0]
     members = mean.members if isinstance(mean, Average) else (mean,)
-    pieces = [(1.0 / len(members), member, x) for member in members]
-    wall = 0.0 if surface.wall is None else surface.wall.energy(positions)[0]
+    pieces, direct = [], 0.0 if surface.wall is None else surface.wall.energy(positions)[0]
+    for member in members:
+        if isinstance(member, Expansion) and member.parts:
+            member, quadratic = member.parts
+            direct = direct + quadratic.evaluate(x[None])[0][0] / len(members)
+        pieces.append((1.0 / len(members), member, x))
     if surface.baseline is None:
-        return pieces, wall
+        return pieces, direct
     cheap = surface.baseline.require_surface("code that stands alone")
     places = cheap.arrange(Dataset(surface.numbers, surface.record.training.positions[:1]))[1]
     more, other = _trace(cheap, positions if places is None else positions[:, places[0].argsort()])
-    return pieces + more, wall + other
+    return pieces + more, direct + other
 
 
 def _call(piece: Piece, tape: Tape) -> Call:

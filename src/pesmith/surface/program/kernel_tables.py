@@ -12,6 +12,7 @@ from pesmith.errors import InputError
 from pesmith.kernels.bilinear import Bilinear
 from pesmith.kernels.cyclic import Wrapped
 from pesmith.kernels.fragments import Fragments
+from pesmith.kernels.remainder import Remainder
 from pesmith.regression.expansion import Expansion
 from pesmith.surface.program import routines
 from pesmith.surface.program.tape import Tape
@@ -21,6 +22,7 @@ _SHAPES = {
     kernels.RBF: routines.RBF,
     kernels.Matern32: routines.MATERN32,
     kernels.Matern52: routines.MATERN52,
+    Remainder: routines.REMAINDER,
     kernels.RationalQuadratic: routines.RQ,
 }
 _MOST_PRODUCTS = 200_000

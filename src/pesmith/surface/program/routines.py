@@ -11,7 +11,7 @@ import numpy as np
 from pesmith.arrays import Array, Indices
 
 GIVEN, ADD, SUBTRACT, MULTIPLY, DIVIDE, SQRT, LOG, SIN, ARCTAN2, ABS = range(10)
-LINEAR, RBF, MATERN32, MATERN52, RQ = range(5)
+LINEAR, RBF, MATERN32, MATERN52, RQ, REMAINDER = range(6)
 DIFFERENCE, WRAPPED, PRODUCT = range(3)
 ELU, SELU, SIGMOID, RELU, SOFTPLUS = range(5)
 TURN = 2 * math.pi
@@ -134,7 +134,7 @@ def kernel_sum(
             f0 = u
             f1 = 1.0
             f2 = 0.0
-            if shapes[i] == RQ:
+            if shapes[i] >= RQ:
                 f0 = -exponents[i] * math.log1p(-u / exponents[i])
                 f1 = exponents[i] / (exponents[i] - u)
                 f2 = f1 * (exponents[i] + 1.0) / (exponents[i] - u)
@@ -155,7 +155,11 @@ def kernel_sum(
                 f0 = math.expm1(f0)
                 f1 = f1 * (f0 + 1.0)
                 f2 = f2 * (f0 + 1.0)
-                f0 += 1 - lowered[i]
+                if shapes[i] == REMAINDER:
+                    f1 = (exponents[i] * f0 + u) / (exponents[i] - u)
+                    f0 -= u
+                else:
+                    f0 += 1 - lowered[i]
             f[6 * i] = f0
             f[6 * i + 1] = f1
             f[6 * i + 2] = f2
