@@ -196,7 +196,7 @@ def test_compressed_files_open_as_they_are(save, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "water.zip", "w") as archive:
         archive.writestr("data/water.xyz", content)
     assert_water(read(tmp_path / "water.zip"))
-    monkeypatch.setattr("pesmith.formats.text.MOST_BYTES", 100)
+    monkeypatch.setattr("pesmith.formats.unpacking.MOST_BYTES", 100)
     with pytest.raises(DataError, match="Split it"):
         read(tmp_path / "water.zip")
 
@@ -271,7 +271,7 @@ def test_unusable_files_get_a_message(save, tmp_path):
         (save(pickle.dumps([1]), "old.traj"), "pickle"),
         (save(pickle.dumps([1]), "fake.npz"), "not a whole"),
         (save({"x": [1]}), "keys are: x"),
-        (save(plain().encode("utf-16-le")), "UTF-8"),
+        (save(plain() + "\0"), "UTF-8"),
     ):
         with pytest.raises(InputError, match=message):
             read(path)

@@ -1,6 +1,7 @@
 """The files of other programs: tables, MLatom's sets, and quantum-chemistry outputs."""
 
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,8 @@ HABITS = {
     "spaces": lambda text: "# " + text.replace(",", "   "),
     "semicolons": lambda text: text.replace(",", ";"),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs and decimal commas": lambda text: text.replace(",", "\t").replace(".", ","),
+    "UTF-16 with no mark": lambda text: text.encode("utf-16-le"),
     "titles": lambda text: "Water scan, second try\nmade 2024\n,,,\n" + text,
     "blank rows": lambda text: text.replace("\n", "\n\n") + ",,,\n",
     "a last separator": lambda text: text.replace("\n", ",\n"),
@@ -97,6 +100,7 @@ def test_cartesian_columns_keep_their_forces():
         (DISTANCES + "1,1,104.5,-76\n", "No geometry has the distances of frame 6"),
         (DISTANCES + "1,,1.5,-76\n", "missing or not positive in frame 6"),
         (DISTANCES.replace("r2", "theta"), "do not give geometries.*read_features"),
+        ("r0\tr1\tr2\tE\n1\t1\t1\t1,250\n", "decimals or thousands"),
         (DISTANCES.replace("r2", "r1"), "two columns named r1"),
         (DISTANCES.partition("\n")[2], "names its columns"),
     ],
@@ -134,7 +138,7 @@ def test_mlatoms_three_files():
     for source, cause in (
         ("xyz.dat,short.dat", "6 geometries, but 1 energies"),
         ("xyz.dat,grad.dat.gz,en.dat", "Line 3 of the energies"),
-        ("xyz.dat,absent.dat", "absent.dat cannot be read"),
+        ("xyz.dat,absent.dat", "absent.dat: It cannot be read"),
         ("xyz.dat", "joined by commas"),
     ):
         with pytest.raises(DataError, match=cause):
@@ -146,6 +150,11 @@ def test_an_output_gives_its_highest_level_through_cclib():
     assert (data.formula, pair_distances(data.positions).item()) == ("H2", pytest.approx(0.74))
     assert data.energies / units.Hartree == pytest.approx([-1.15507009], abs=1e-10)
     assert read("h2.output", energy_key="scf").energies / units.Hartree == pytest.approx([-1.12870009], abs=1e-10)
+
+
+def test_an_output_that_ended_abnormally_gives_no_last_energy():
+    with pytest.raises(DataError, match="did not end normally"):
+        read(saved(GAUSSIAN.partition(" E2 =")[0], "h2.output"))
 
 
 def test_a_missing_cclib_is_named_with_its_install_command(monkeypatch):
@@ -164,17 +173,14 @@ def test_pes_learns_tables_fit(public_data, name, atoms):
     assert pesmith.fit(data[::8]).test(data[4::8]).errors["energy"]["mae"] < 0.01 * data.energies.std()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "force-fields/acetonitrile.mop",
-        "ferebus/examples/water/ferebus.toml",
-        "ferebus/examples/water/WATER_O1_TRAINING_SET.csv",
-        "ferebus/xyz/ammonia.xyz",
-        "pes-learn/H2O.dat",
-    ],
-)
-def test_show_opens_public_files_as_they_are(public_data, name):
-    atoms = ["--atoms", "HHO"] * name.endswith(".dat")
-    result = CliRunner().invoke(program, ["show", str(public_data / name), *atoms], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+def test_show_opens_every_public_file_as_it_is(public_data):
+    stated = {"h2co": "eV", "rmd17": "kcal/mol", "qm22": "hartree", "pes-learn": "hartree"}
+    files = [path for path in sorted(public_data.rglob("*.*")) if path.is_file()]
+    files = [path for path in files if path.suffix not in (".md", ".log") and not path.name.startswith("LICENSE")]
+    assert len(files) > 90
+    for path in files:
+        unit, atoms = stated.get(path.parent.name), {"H2O.dat": "HHO", "H2CO.dat": "HHCO"}.get(path.name)
+        words = ["show", str(path), "--json", *["--energy-unit", unit] * bool(unit), *["--atoms", atoms] * bool(atoms)]
+        result = CliRunner().invoke(program, words, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        assert not unit or "energy" in json.loads(result.stdout), path

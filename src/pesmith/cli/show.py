@@ -19,6 +19,7 @@ def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading:
     """
     import pesmith
     from pesmith.formats.models import holds_atom_models, holds_surface
+    from pesmith.formats.tables import NoGeometries, NoHeader
     from pesmith.report import inspection, tables
 
     units = tables.Units.of(unit)
@@ -40,5 +41,11 @@ def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading:
     elif (known := inspection.inspect_other(file)) is not None:
         say_json(known) if as_json else say(tables.describe_facts(known))
     else:
-        facts = inspection.inspect_data(file, **reading)
-        say_json(facts) if as_json else say(tables.describe_data(facts, units))
+        try:
+            facts = inspection.inspect_data(file, **reading)
+        except (NoGeometries, NoHeader):
+            if (known := inspection.inspect_table(file)) is None:
+                raise
+            say_json(known) if as_json else say(tables.describe_facts(known))
+        else:
+            say_json(facts) if as_json else say(tables.describe_data(facts, units))

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from pesmith.errors import InputError, PesmithWarning, choose, unknown
@@ -267,7 +266,7 @@ def _config(top: _Table) -> Config:
 
 
 def read_config(path: PathLike = "ferebus.toml") -> Config:
-    text = read_text(Path(path))
+    text = read_text(path)
     try:
         return _config(_Table(tomllib.loads(text), "", ("system", "model", "optimiser", "kernels", "notes")))
     except tomllib.TOMLDecodeError as error:

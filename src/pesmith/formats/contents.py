@@ -23,6 +23,7 @@ class Contents:
     binding : whether the file states those units, so that no option may contradict them.
     hint : what to tell a user who has to give the energy unit.
     gradients : whether the format holds gradients in the place of forces.
+    lower_levels : the keys of energies that the forces and dipoles do not belong to.
     """
 
     frames: Indices
@@ -34,6 +35,7 @@ class Contents:
     binding: bool = False
     hint: str = ""
     gradients: bool = False
+    lower_levels: tuple[str, ...] = ()
 
 
 def select(count: int, keep: slice) -> Indices:

@@ -3,8 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from ase import units as ase_units
@@ -18,6 +17,7 @@ from pesmith.errors import DataError, InputError, PesmithWarning, choose, name_f
 from pesmith.files import PathLike, atomic_write
 from pesmith.formats import mlatom, sources, xyz
 from pesmith.formats.contents import Contents
+from pesmith.formats.text import naming
 from pesmith.molecule.dataset import Dataset, atom_order, atomic_number
 from pesmith.molecule.elements import check_order
 
@@ -61,7 +61,7 @@ def read(
     elements = None if atoms is None else _elements(atoms)
     parts: list[Dataset] = []
     for name in names:
-        with _naming(name):
+        with naming(name):
             contents = sources.load(name)
             length = _unit(contents, "length", contents.length_unit, length_unit, units.length_name) or "Å"
             energies = forces = dipoles = None
@@ -74,6 +74,8 @@ def read(
                 scale = units.force(force_unit or f"{energy}/{length}")
                 forces = None if forces is None else forces * scale
                 dipoles = _dipoles(contents, dipole_key, dipole_unit, (energy, length) == ("eV", "Å"), name)
+                if (energy_key or "").lower() in contents.lower_levels:
+                    forces = dipoles = None
             numbers = _numbers(contents, elements)
             target = parts[0].numbers if parts else numbers[0]
             order = _orders(numbers, target, contents.frames, name)[..., None]
@@ -95,14 +97,6 @@ def write(path: PathLike, dataset: Dataset, **per_frame_values: ArrayLike) -> No
         scalars[name] = np.asarray(values, dtype=float)
     with atomic_write(path) as stream:
         stream.writelines(frame.encode() for frame in xyz.render(dataset, scalars))
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{name}: {error}") from None
 
 
 def _unit(

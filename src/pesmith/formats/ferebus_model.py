@@ -246,7 +246,7 @@ def _warn(message: str) -> None:
 
 def read_model(path: PathLike) -> AtomModel:
     """A model by FEREBUS or any other writer of its format."""
-    text = read_text(Path(path))
+    text = read_text(path)
     try:
         return parse(text, str(path))
     except InputError as error:

@@ -9,7 +9,7 @@ import numpy as np
 from pesmith.arrays import Array
 from pesmith.errors import DataError, InputError, unknown
 from pesmith.files import PathLike
-from pesmith.formats.text import Row, number, read_text, split_table
+from pesmith.formats.text import SUFFIXES, Row, naming, number, read_text, split_table
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,14 @@ def default_unit(name: str) -> str:
     return {"iqa": "Ha", "q00": "e"}.get(name, "unknown")
 
 
-def _is_feature(cell: str) -> bool:
+def is_feature(cell: str) -> bool:
     return re.fullmatch(r"f\d+", cell.partition("/")[0].strip()) is not None
 
 
 def _split(path: Path) -> tuple[Row, list[Row]] | None:
-    try:
-        return split_table(read_text(path), lambda cells, _: any(map(_is_feature, cells)))
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
+    text = read_text(path)
+    with naming(path):
+        return split_table(text, lambda cells, _: any(map(is_feature, cells)))
 
 
 def read_table(path: PathLike) -> Table:
@@ -56,7 +55,7 @@ def read_table(path: PathLike) -> Table:
         raise DataError(f"{path} has no feature columns. A line above the numbers must name them f1, f2, ....")
     header, rows = [cell.partition("/") for cell in table[0]], table[1]
     names, units = [cell[0].strip() for cell in header], ["_".join(cell[2].split()) for cell in header]
-    features = [j for j, name in enumerate(names) if _is_feature(name)]
+    features = [j for j, name in enumerate(names) if is_feature(name)]
     outputs = [j for j in range(1, len(names)) if j not in features and names[j]]
     if twice := [names[j] for j in features + outputs if names[1:].count(names[j]) > (j > 0)]:
         raise DataError(f"{path} has two columns named {twice[0]}. Rename or remove one.")
@@ -77,6 +76,6 @@ def read_table(path: PathLike) -> Table:
 
 
 def is_table(path: PathLike) -> bool:
-    """Whether `path` is a CSV file with a feature in its header."""
+    """Whether `path` is a table with a feature in its header."""
     path = Path(path)
-    return path.suffix.lower() == ".csv" and path.is_file() and _split(path) is not None
+    return any(suffix.lower() in SUFFIXES for suffix in path.suffixes) and path.is_file() and _split(path) is not None

@@ -13,7 +13,7 @@ from pesmith import units
 from pesmith.arrays import Array
 from pesmith.errors import DataError
 from pesmith.files import PathLike, write_text
-from pesmith.formats.text import read_text
+from pesmith.formats.text import naming, read_text
 from pesmith.vibration.operators import HIGHEST_POWER, MOST_COUPLED, ForceField, Operator
 from pesmith.vibration.result import Spectrum
 
@@ -33,14 +33,12 @@ def is_operator_file(path: PathLike) -> bool:
 
 def read_mop(path: PathLike) -> ForceField:
     """The force field, with its modes by rising frequency and scaled by the frequencies of their own q² terms."""
-    text = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), read_text(Path(path)))
+    text = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), read_text(path))
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-    try:
+    with naming(path):
         if not lines:
             raise DataError("It is empty.")
         return _force_field(*(_current if _keyword(lines[0]) in _OPENINGS else _older)(lines))
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
 
 
 def write_mop(path: PathLike, field: ForceField, *comments: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from pesmith import units
 from pesmith.errors import DataError, InputError
 from pesmith.formats.contents import Contents, common_size, select
-from pesmith.formats.text import require_size
+from pesmith.formats.unpacking import DAMAGE, require_size
 
 _HINTS = {
     "nuclear_charges": "The published rMD17 sets are in kcal/mol.",
@@ -23,12 +23,15 @@ def parse(data: bytes, keep: slice) -> Contents:
     if not is_zipfile(io.BytesIO(data)):
         raise DataError("It is not a whole .npz archive. It may have been cut off.")
     arrays = {}
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        require_size(sum(member.file_size for member in archive.zip.infolist()))
-        names = list(archive)
-        for name in names:
-            with suppress(ValueError, MemoryError):  # a pickle, which is never opened, or a header that lies
-                arrays[name] = np.asarray(archive[name])
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            require_size(sum(member.file_size for member in archive.zip.infolist()))
+            names = list(archive)
+            for name in names:
+                with suppress(ValueError, MemoryError):  # a pickle, which is never opened, or a header that lies
+                    arrays[name] = np.asarray(archive[name])
+    except DAMAGE as error:
+        raise DataError(f"It cannot be read: {error}.") from None
     numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "iuf"}
     positions = numeric.pop("R" if "R" in numeric else "coords", np.empty(0))
     if positions.ndim != 3 or positions.shape[2] != 3:

@@ -1,23 +1,15 @@
 """From a name such as `h2co.xyz.gz@:100` to the contents of that file."""
 
-import bz2
-import gzip
-import lzma
 import os
 import re
-import zipfile
-import zlib
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from pesmith.errors import DataError, install_advice
-from pesmith.formats import ase_files, mlatom, npz, outputs, tables, xyz
+from pesmith.formats import ase_files, logs, mlatom, npz, outputs, tables, xyz
 from pesmith.formats.contents import Contents
-from pesmith.formats.text import decode, read_limited, require_size
-
-_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+from pesmith.formats.text import SUFFIXES, decode, naming
+from pesmith.formats.unpacking import unpack
 
 
 def load(source: str) -> Contents:
@@ -27,34 +19,55 @@ def load(source: str) -> Contents:
 
         if (run := run_folder.split_level(path))[0].is_dir():
             return run_folder.parse(*run, keep)
-    try:
-        if len(paths := files_of(source)) > 1:
-            return mlatom.parse([decode(_read(part)[1]) for part in paths], keep)
-        return _parse(*_read(path), keep)
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
-        failed = getattr(error, "filename", None)
-        which = failed if failed and Path(failed) != path else "It"
-        raise DataError(f"{which} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    if len(paths := files_of(source)) == 1:
+        return _parse(*_read(paths[0]), keep)
+    texts = []
+    for part in paths:
+        with naming(part):
+            texts.append(decode(_read(part)[1]))
+    return mlatom.parse(texts, keep)
 
 
 def _parse(name: str, data: bytes, keep: slice) -> Contents:
     suffix = Path(name).suffix.lower()
     if suffix == ".npz":
         return npz.parse(data, keep)
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise DataError("It is a spreadsheet. Save the sheet as CSV.")
     text = decode(data)
     if suffix in (".xyz", ".extxyz") or xyz.looks_like(text):
         return xyz.parse(text, keep)
-    if suffix in tables.SUFFIXES and (table := tables.columns(text)) is not None:
+    if "\0" in text:
+        return ase_files.parse(data, keep, name)
+    # Names settle little: Psi4 calls its output output.dat, and people call their tables anything.
+    if (found := logs.parse(text, keep, name)) is not None:
+        return found
+    fault = None
+    try:
+        table = tables.columns(text)
+    except DataError as error:
+        table, fault = None, error
+    if table is not None:
         return tables.parse(table, keep)
-    if suffix == ".csv" or (suffix in tables.SUFFIXES and not re.search(r"[^-+.,;\s\deEdD]", text[:1000])):
-        raise DataError(f"A table needs a line that names its columns, above rows of numbers. {mlatom.ADVICE}")
-    # ASE comes first, since it also gives the forces.
+    if tables.is_all_numbers(text) or (suffix == ".csv" and not fault):
+        raise tables.NoHeader(f"A table needs a line that names its columns, above rows of numbers. {mlatom.ADVICE}")
+    try:
+        return _parse_other(name, data, text, keep)
+    except ase_files.Unreadable:
+        if fault and suffix in SUFFIXES:
+            raise fault from None
+        raise
+
+
+def _parse_other(name: str, data: bytes, text: str, keep: slice) -> Contents:
+    """ASE comes first, since it also gives the forces."""
     try:
         return ase_files.parse(data, keep, name)
     except ase_files.Unreadable as error:
         if find_spec("cclib") is None:
-            raise DataError(f"{error} For more programs' outputs, add cclib. {install_advice('cclib')}") from None
-        if "\0" in text or (found := outputs.parse(text, keep, name)) is None:
+            advice = f"For more programs' outputs, add cclib. {install_advice('cclib')}"
+            raise ase_files.Unreadable(f"{error} {advice}") from None
+        if (found := outputs.parse(text, keep, name)) is None:
             raise
         return found
 
@@ -70,10 +83,9 @@ def files_of(source: str) -> list[Path]:
 
 
 def _read(path: Path) -> tuple[str, bytes]:
-    require_size(path.stat().st_size)
-    name, data = _unpack(path)
+    name, data = unpack(path)
     if not data or data.isspace():
-        raise DataError(f"{path.name} is empty.")
+        raise DataError("It is empty.")
     return name, data
 
 
@@ -88,24 +100,3 @@ def split_slice(source: str) -> tuple[Path, slice]:
     if bounds[2:] == [0]:
         raise DataError("The step of a slice cannot be 0.")
     return Path(match[1]), slice(*bounds)
-
-
-def _unpack(path: Path) -> tuple[str, bytes]:
-    """The name and bytes of the file, or of the one inside it."""
-    suffix = path.suffix.lower()
-    if suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX/")]
-            if len(names) != 1:
-                raise DataError(f"It holds {len(names)} files, not one. Unpack it and name those you want.")
-            require_size(archive.getinfo(names[0]).file_size)
-            try:
-                with archive.open(names[0]) as stream:
-                    return Path(names[0]).name, read_limited(stream)
-            except RuntimeError as error:  # a password, or a compression method that Python lacks
-                raise DataError(f"{error}. Unpack it first.") from None
-    if suffix in _DECOMPRESSORS:
-        with _DECOMPRESSORS[suffix](path) as stream:
-            return path.stem, read_limited(stream)
-    with path.open("rb") as stream:
-        return path.name, read_limited(stream)

@@ -1,23 +1,30 @@
 """Tables with a header and one frame a row: interatomic distances, as PES-Learn's, Cartesians, or any features."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import isqrt
-from pathlib import Path
 
 import numpy as np
 
 from pesmith.arrays import Array, Indices
-from pesmith.errors import DataError, InputError, name_frames, unknown
+from pesmith.errors import DataError, name_frames, unknown
 from pesmith.files import PathLike
 from pesmith.formats.contents import Contents, select
-from pesmith.formats.text import number, read_text, split_table
+from pesmith.formats.text import naming, number, read_text, split_table
 
-SUFFIXES = (".csv", ".tsv", ".dat", ".txt")
 _MISFIT = 1e-3  # of the longest distance
 _NUMERIC = re.compile(r"[-+−(]?\.?\d")
 _MISSING = ("", "nan", "na", "n/a", "none")
+
+
+class NoHeader(DataError):
+    """Numbers with nothing to say what they are."""
+
+
+class NoGeometries(DataError):
+    """A sound table, whose columns are features of some other kind."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +45,33 @@ class Columns:
             raise DataError(f"{name} is {cells[odd[0]][:40]!r} in data row {odd[0] + 1}, which is not a number.")
         return values
 
+    def numeric(self) -> list[str]:
+        """The columns that hold numbers, less the row counter of a table that pandas saved twice."""
+        named = (name for name in self.cells if not name.startswith("Unnamed: "))
+        return [name for name in named if any(np.isfinite(number(cell)) for cell in self.cells[name])]
+
+    def matrix(self, names: Sequence[str], rows: Indices | slice = slice(None)) -> Array:
+        """(n, len(names)), all of them finite."""
+        for name in names:
+            if name not in self.cells:
+                raise DataError(unknown("column", name, self.cells))
+        values = np.column_stack([self.numbers(name)[rows] for name in names])
+        for i, j in np.argwhere(~np.isfinite(values))[:1]:
+            row = np.arange(len(self))[rows][i] + 1
+            raise DataError(f"{names[j]} is missing or not finite in data row {row}. Mend or remove that row.")
+        return values
+
 
 def _is_header(cells: list[str], below: list[str]) -> bool:
     named = len(cells) > 1 and all(cells[1:]) and all(np.isnan(number(cell)) for cell in cells)
-    return named and 2 * sum(bool(_NUMERIC.match(cell)) for cell in below) >= max(
-        len(cells), len(list(filter(None, below)))
-    )
+    numeric = sum(bool(_NUMERIC.match(cell)) for cell in below)
+    mostly = 2 * numeric >= max(len(cells), len(list(filter(None, below))))
+    return named and (mostly or (numeric > 1 and len(below) == len(cells)))
+
+
+def is_all_numbers(text: str) -> bool:
+    """Whether the text opens as a table would that lacks its header."""
+    return not re.search(r"[^-+.,;\s\deEdD]", text[:1000])
 
 
 def columns(text: str) -> Columns | None:
@@ -58,28 +86,27 @@ def columns(text: str) -> Columns | None:
     return Columns({name: cells for name, cells in zip(header, zip(*rows, strict=True), strict=True) if name})
 
 
+def read_columns(path: PathLike) -> Columns:
+    text = read_text(path)
+    with naming(path):
+        if (table := columns(text)) is None:
+            raise DataError("It has no line that names its columns, above rows of numbers.")
+        return table
+
+
 def read_features(path: PathLike, target: str | None = None) -> tuple[Array, Array, list[str]]:
     """X (n, d), y (n,) and the features' names, for `pesmith.estimators`. By default y is the last column.
 
-    The features are all the other columns of numbers. Nothing is converted, and the file must not be compressed.
+    The features are all the other columns of numbers. Nothing is converted.
     """
-    try:
-        if (table := columns(read_text(Path(path)))) is None:
-            raise DataError("It has no line that names its columns, above rows of numbers.")
-        values = {name: column for name in table.cells if not np.isnan(column := table.numbers(name)).all()}
-        # What pandas calls the row counter of a table that was saved with it.
-        values = {name: column for name, column in values.items() if not name.startswith("Unnamed: ")}
-        if len(values) < 2:
+    table = read_columns(path)
+    with naming(path):
+        if len(names := table.numeric()) < 2:
             raise DataError("It needs at least two columns of numbers.")
-        for name, column in values.items():
-            for row in np.flatnonzero(~np.isfinite(column)):
-                raise DataError(f"{name} is missing or not finite in data row {row + 1}. Mend or remove that row.")
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
-    if target is not None and target not in values:
-        raise InputError(f"{path}: {unknown('column', target, values)}")
-    y = values.pop(target or list(values)[-1])
-    return np.column_stack(list(values.values())), y, list(values)
+        if (target := target or names[-1]) not in names:
+            raise DataError(unknown("column", target, names))
+        names.remove(target)
+        return table.matrix(names), table.matrix([target])[:, 0], names
 
 
 def _plain(name: str) -> str:
@@ -134,10 +161,10 @@ def _embed(distances: Array, frames: Indices) -> Array:
 
 def parse(table: Columns, keep: slice) -> Contents:
     if not holds_geometries(table):
-        raise DataError(
+        raise NoGeometries(
             f"Its columns ({', '.join(table.cells)[:200]}) do not give geometries. Name all the distances r0, r1, ... "
-            "or r1_2, r1_3, ..., or the positions x1, y1, z1, .... Other features can be fitted in Python, with "
-            "pesmith.formats.tables.read_features and pesmith.estimators."
+            "or r1_2, r1_3, ..., or the positions x1, y1, z1, .... To learn one column from the others as they "
+            "stand, use `pesmith fit` with no reading options, or read_features in Python."
         )
     frames = select(len(table), keep)
     spelt = {_plain(name): name for name in table.cells}

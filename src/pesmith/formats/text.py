@@ -2,51 +2,48 @@
 
 import csv
 import io
+import json
 import re
-from collections.abc import Callable
-from functools import partial
-from itertools import islice
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
-from pesmith.errors import DataError, InputError
+from pesmith.errors import DataError
+from pesmith.files import PathLike
+from pesmith.formats.unpacking import unpack
 
 Row = list[str]
 
-MOST_BYTES = 2**30
-_PIECE = 2**24
+SUFFIXES = (".csv", ".tsv", ".dat", ".txt")  # that tables usually have
+
 _MOST_TITLES = 50  # lines above a header
 _COMMENT = re.compile(r"\s*#(?![A-Z]{1,5}[/!?])")  # but not a spreadsheet's #N/A or #VALUE!
+_WITH_POINT = re.compile(r"[-+]?\d*\.\d+([eEdD][-+]?\d+)?")
+_WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eEdD][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-def read_limited(stream: IO[bytes]) -> bytes:
-    """In pieces, since one read reserves all the memory that it might need."""
-    pieces = list(islice(iter(partial(stream.read, _PIECE), b""), MOST_BYTES // _PIECE + 1))
-    require_size(sum(map(len, pieces)))
-    return b"".join(pieces)
-
-
-def require_size(size: int) -> None:
-    if size > MOST_BYTES:
-        raise DataError(f"It holds more than {MOST_BYTES >> 30} GiB. Split it into smaller files.")
+@contextmanager
+def naming(source: PathLike) -> Iterator[None]:
+    """Readers say "it"; this says which file."""
+    try:
+        yield
+    except DataError as error:
+        error.args = (f"{source}: {error}",)
+        raise
 
 
 def decode(data: bytes) -> str:
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
+    """UTF-8, UTF-16 or UTF-32, with any line ends."""
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace").read()
 
 
-def read_text(path: Path) -> str:
-    try:
-        require_size(path.stat().st_size)
-        with path.open("rb") as stream:
-            return decode(read_limited(stream))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except DataError as error:
-        raise InputError(f"{path}: {error}") from None
+def read_text(path: PathLike) -> str:
+    with naming(path):
+        return decode(unpack(Path(path))[1])
 
 
 def number(text: str) -> float:
@@ -84,14 +81,15 @@ def split_table(text: str, is_header: Callable[[Row, Row], bool]) -> tuple[Row, 
     `is_header` is given a line's cells and those of the next.
     Commas, semicolons, tabs or spaces part the cells. Titles, blank rows and lines that start with # are skipped.
     """
-    lines = [line for line in text.split("\n") if line.strip(' \t,;"')]
+    rest = (line[0] for line in re.finditer(".+", text) if line[0].strip(' \t,;"'))
+    lines = list(islice(rest, _MOST_TITLES + 1))
     for at, line in enumerate(lines[:_MOST_TITLES]):
         delimiter = max(" ,;\t", key=lambda mark: line.count(mark) * (mark != " "))
         header, below = (_cells([one.lstrip("# ")[:100_000]], delimiter)[0] for one in [*lines[at : at + 2], ""][:2])
         while header and not header[-1]:  # a separator after the last cell
             header.pop()
         if is_header(header, below):
-            rows = _cells([line for line in lines[at + 1 :] if not _COMMENT.match(line)], delimiter)
+            rows = _cells([line for line in chain(lines[at + 1 :], rest) if not _COMMENT.match(line)], delimiter)
             break
     else:
         return None
@@ -101,8 +99,21 @@ def split_table(text: str, is_header: Callable[[Row, Row], bool]) -> tuple[Row, 
         if len(row) < len(header) or any(row[len(header) :]):
             raise DataError(f"Its data row {i + 1} has {len(row)} values, but the header {len(header)}.")
         del row[len(header) :]
-    # Spreadsheets that write decimal commas part the cells by semicolons.
-    if delimiter == ";" and not any("." in cell for row in rows for cell in row):
-        rows = [[cell.replace(",", ".") for cell in row] for row in rows]
+    if delimiter != "," and "," in text:
+        rows = _with_points(rows, delimiter)
     require_whole(text, [row[-1] for row in rows], "row")
     return header, rows
+
+
+def _with_points(rows: list[Row], delimiter: str) -> list[Row]:
+    """Decimal commas as points, unless other numbers have points already."""
+    commas = set(filter(_WITH_COMMA.fullmatch, chain.from_iterable(rows)))
+    if not commas or any(map(_WITH_POINT.fullmatch, chain.from_iterable(rows))):
+        return rows
+    # Only spreadsheets that write decimal commas part the cells by semicolons.
+    if delimiter != ";" and all(map(_THOUSANDS.fullmatch, commas)):
+        raise DataError(
+            f"The comma in {min(commas)!r} could mark decimals or thousands. Save the table with decimal points and "
+            "no mark for thousands."
+        )
+    return [[cell.replace(",", ".") if cell in commas else cell for cell in row] for row in rows]

@@ -1,5 +1,6 @@
 """What a data file holds, and whether it could be fitted."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,15 +9,17 @@ import numpy as np
 
 from pesmith.errors import DataError, InputError
 from pesmith.files import PathLike
-from pesmith.formats import tables, xyz
 from pesmith.formats.datasets import read
+from pesmith.formats.sources import split_slice
+from pesmith.formats.tables import columns, holds_geometries, is_all_numbers
 from pesmith.formats.text import read_text
+from pesmith.formats.unpacking import TooLarge
 from pesmith.molecule.check import check
 from pesmith.molecule.symmetry import find_symmetry
 
 
 def inspect_other(path: PathLike) -> dict[str, Any] | None:
-    """Plain facts of an operator file, a FEREBUS config or a table of features; None for anything else."""
+    """Plain facts of an operator file or a FEREBUS config; None for anything else."""
     if not (path := Path(path)).is_file():
         return None
     if path.suffix.lower() == ".mop":
@@ -34,10 +37,19 @@ def inspect_other(path: PathLike) -> dict[str, Any] | None:
 
         atoms = [f"{system.name}_{atom}" for system in read_config(path).systems for atom in system.frames]
         return {"kind": "FEREBUS config; `ferebus -r -c FILE` gives its settings", "atoms": atoms}
-    if path.suffix.lower() in tables.SUFFIXES and not xyz.looks_like(text := read_text(path)):
-        with suppress(DataError):  # `read` will name the fault
-            if (table := tables.columns(text)) is not None and not tables.holds_geometries(table):
-                return {"kind": "table of features", "rows": len(table), "columns": list(table.cells)}
+    return None
+
+
+def inspect_table(source: str) -> dict[str, Any] | None:
+    """Plain facts of a table that holds no geometries, or of bare numbers; None for anything else."""
+    path, keep = split_slice(source)
+    with suppress(ValueError):  # the caller has a better message
+        if is_all_numbers(text := read_text(path)) and text.strip():
+            values = np.loadtxt(re.sub("[dD]", "e", text).splitlines(), ndmin=2)[keep]
+            sizes = {"rows": len(values), "least": values.min(axis=0).tolist(), "most": values.max(axis=0).tolist()}
+            return {"kind": "numbers without a header", **sizes}
+        if (table := columns(text)) is not None and not holds_geometries(table):
+            return {"kind": "table of features", "rows": len(range(len(table))[keep]), "columns": list(table.cells)}
     return None
 
 
@@ -45,6 +57,8 @@ def inspect_data(source: PathLike, **reading: Any) -> dict[str, Any]:
     """Plain facts, in eV and Å. What would stop a fit is among the "notes", so long as the geometries open."""
     try:
         data, notes = read(source, **reading), []
+    except TooLarge:
+        raise
     except InputError as error:
         data, notes = read(source, labels=False, **reading), [str(error)]
     if not notes:
