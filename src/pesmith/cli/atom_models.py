@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pesmith.cli.running import say, say_json
-from pesmith.errors import InputError, PesmithWarning, name_frames
+from pesmith.cli.table_models import deliver, require_csv
+from pesmith.errors import InputError
 
 if TYPE_CHECKING:
     from pesmith.surface.atom_model import AtomModel
@@ -74,72 +75,55 @@ def predict(path: str, source: str, output: Path | None, unit: str | None, as_js
     import numpy as np
 
     import pesmith
-    from pesmith import units
-    from pesmith.files import write_text
     from pesmith.formats.ferebus_table import is_table
-    from pesmith.report.tables import figure, table
+    from pesmith.report.ferebus_tables import shown_unit
+    from pesmith.report.value_tables import describe_values
     from pesmith.surface.atom_sum import energy_unit, local_features
+    from pesmith.tabular import Values
 
     model = _one_model(path)
-    if output and output.suffix.lower() != ".csv":
-        raise InputError(f"These are values of one atom's {model.property}, which are written as CSV. Use -o OUT.csv.")
+    require_csv(output, f"one atom's {model.property}")
     if is_table(source):
         x = _features_in(source, model).x
         rows = np.arange(len(x))
     else:
         data = pesmith.read(source, labels=False, **reading)
         x, rows = local_features(model, data), data.frames
-    values, std, outside = model.predict(x), model.std(x), model.is_outside(x)
-    if outside.any():
-        message = f"Outside the training data, and not to be trusted: {name_frames(rows[outside])}."
-        warnings.warn(message, PesmithWarning, stacklevel=1)
-    if output:
-        lines = (f"{i},{v},{s},{int(o)}\n" for i, v, s, o in zip(rows, values, std, outside, strict=True))
-        write_text(output, "frame,value,std,outside\n" + "".join(lines))
+    found = Values(model.predict(x), model.std(x), model.is_outside(x))
+    facts = deliver(rows, found, output)
     if as_json:
-        found = {"values": values, "std": std, "outside": outside}
         if model.is_energy:
-            found |= {"energy": values * energy_unit(model), "energy_std": std * energy_unit(model)}
-        say_json({"property": model.property, "unit": model.y_unit, **{k: v.tolist() for k, v in found.items()}})
+            size = energy_unit(model)
+            facts |= {"energy": (size * found.values).tolist(), "energy_std": (size * found.std).tolist()}
+        say_json({"property": model.property, "unit": model.y_unit, **facts})
     elif output:
         say(f"Wrote {len(x)} values of {model.property} ({model.y_unit}) to {output}")
     else:
-        factor, name = 1.0, model.y_unit
-        if unit and model.is_energy:
-            factor, name = energy_unit(model) / units.energy(unit), units.energy_name(unit)
-        cells = [
-            [str(i), figure(v, 11), figure(s, 2), "outside the data" * bool(o)]
-            for i, v, s, o in zip(rows, factor * values, factor * std, outside, strict=True)
-        ]
-        say(table([["frame", f"{model.property} of {model.atom} ({name})", "std", ""], *cells], ">>><"))
+        factor, name = shown_unit(model, unit) if unit else (1.0, model.y_unit)
+        say(describe_values(rows, found, f"{model.property} of {model.atom} ({name})", factor))
 
 
 def test(path: str, source: str, unit: str | None, as_json: bool) -> None:
-    import numpy as np
-
     from pesmith.formats.ferebus_table import is_table
-    from pesmith.report.ferebus_tables import shown_unit, statistics
-    from pesmith.report.tables import figure, table
-    from pesmith.surface.assessment import Z95
+    from pesmith.report.ferebus_tables import shown_unit
+    from pesmith.report.value_tables import describe_errors
     from pesmith.surface.atom_sum import energy_unit
+    from pesmith.tabular import ValueErrors, warn_if_trained_on
 
     began, model = time.perf_counter(), _one_model(path)
     if not is_table(source):
         raise InputError(f"A model of {model.property} is tested on a CSV file of features with that column.")
     data = _features_in(source, model)
-    errors = model.predict(data.x) - data.column(model.property)
-    trained = set(map(tuple, model.x.round(9)))
-    if seen := [i for i, x in enumerate(data.x.round(9)) if tuple(x) in trained]:
-        message = f"The model was trained on test {name_frames(seen)}, so these errors flatter it."
-        warnings.warn(message, PesmithWarning, stacklevel=1)
-    coverage = float(np.mean(np.abs(errors) <= Z95 * model.std(data.x)))
+    labels = data.column(model.property)
+    errors, std = model.predict(data.x) - labels, model.std(data.x)
+    warn_if_trained_on(data.x.round(9), model.x.round(9), range(len(labels)))
+
+    def times(factor: float) -> ValueErrors:
+        return ValueErrors("test", factor * labels, factor * errors, factor * std)
+
     if as_json:
         key, factor = ("energy", energy_unit(model)) if model.is_energy else (model.property, 1.0)
-        found = {"n_test": len(errors), "coverage95": coverage, "errors": {key: statistics(factor * errors)}}
-        say_json({**_summary(model), **found, "seconds": time.perf_counter() - began})
+        say_json({**_summary(model), **times(factor).as_dict(key), "seconds": time.perf_counter() - began})
     else:
         factor, name = shown_unit(model, unit)
-        row = [f"{model.property} of {model.atom}", *map(figure, statistics(factor * errors).values()), name]
-        say(f"Held-out errors ({len(errors)} test points)")
-        say(table([["", "MAE", "RMSE", "largest", "unit"], row], "<>>><"))
-        say(f"The 95% intervals cover {coverage:.1%} of these values.")
+        say(describe_errors(times(factor), f"{model.property} of {model.atom}", name))

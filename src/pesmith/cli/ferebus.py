@@ -47,6 +47,7 @@ def ferebus(
     from pesmith.ferebus.consumers import disagreements
     from pesmith.linalg.device import on
     from pesmith.report import ferebus_tables as tables
+    from pesmith.tabular import statistics
 
     optimiser, config = choose("optimiser", optimiser, _METHODS), read_config(path)
     tell = (lambda _: None) if as_json else say
@@ -73,7 +74,7 @@ def ferebus(
             {
                 **tables.model_facts(trained.path, trained.model),
                 "reused": trained.reused,
-                "errors": None if trained.errors is None else tables.statistics(trained.errors),
+                "errors": None if trained.errors is None else statistics(trained.errors),
             }
             for trained in results
         ]

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pesmith.cli import atom_models, options
+from pesmith.cli import atom_models, options, table_models
 from pesmith.cli.running import Command, say, say_json
 from pesmith.errors import PesmithWarning, name_frames
 
@@ -27,14 +27,23 @@ def predict(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Predict energies, their error bars and forces."""
+    """Predict energies, their error bars and forces.
+
+    A model of a table takes another table in the place of GEOMETRIES, and writes CSV.
+    """
     import pesmith
     from pesmith.formats.datasets import write
+    from pesmith.formats.models import holds_table_model
     from pesmith.linalg.device import on
     from pesmith.report import tables
 
     units = tables.Units.of(unit)
     options.require_outputs([output], [model, geometries, baseline])
+    if holds_table_model(model):
+        table_models.refuse_molecular({"baseline": baseline, "unit": unit, **reading})
+        with on(device):
+            table_models.predict(model, geometries, output, as_json)
+        return
     if baseline is None and atom_models.takes(model, geometries):
         with on(device):
             atom_models.predict(model, geometries, output, unit, as_json, reading)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from pesmith.cli import atom_models, options
+from pesmith.cli import atom_models, options, table_models
 from pesmith.cli.running import Command, say, say_json
 
 
@@ -18,7 +18,7 @@ def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading:
     Data go through the check that precedes a fit. A run may be shown while it is being filled.
     """
     import pesmith
-    from pesmith.formats.models import holds_atom_models, holds_surface
+    from pesmith.formats.models import holds_atom_models, holds_surface, holds_table_model
     from pesmith.formats.tables import NoGeometries, NoHeader
     from pesmith.report import inspection, tables
 
@@ -33,6 +33,8 @@ def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading:
 
         facts = inspect_run(file)
         say_json(facts) if as_json else say(describe_run(facts))
+    elif holds_table_model(file):
+        table_models.show(file, as_json)
     elif holds_atom_models(file):
         atom_models.show(file, as_json)
     elif holds_surface(file):

@@ -3,7 +3,7 @@
 import warnings
 from pathlib import Path
 
-from pesmith.errors import PesmithWarning
+from pesmith.errors import InputError, PesmithWarning
 from pesmith.files import PathLike
 from pesmith.formats import ferebus_model
 from pesmith.surface.atom_sum import AtomSum
@@ -16,6 +16,11 @@ def load(path: PathLike) -> Surface:
 
     A single `.model` file gives the energy of its atom alone.
     """
+    if holds_table_model(path):
+        raise InputError(
+            f"{path} is a model of a table's columns, not of a molecule. It serves `predict`, `test` and `show`, and "
+            "opens in Python with pesmith.tabular.load_table_model."
+        )
     if not holds_atom_models(path):
         if Path(path).is_dir() or "#" in str(path):
             from pesmith.formats import run_folder
@@ -30,6 +35,15 @@ def load(path: PathLike) -> Surface:
     message = f"{path} gives the energy of {model.atom} alone. For the molecule's, name a folder with every atom's."
     warnings.warn(message, PesmithWarning, stacklevel=2)
     return surface
+
+
+def holds_table_model(path: PathLike) -> bool:
+    """Whether the file starts as a table's model does, even if it has been cut off."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as stream:
+        start = stream.read(64)
+    return start.startswith(b"PK") and start[30:].startswith(b"table.x.npy")
 
 
 def holds_atom_models(path: PathLike) -> bool:

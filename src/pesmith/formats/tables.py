@@ -48,7 +48,7 @@ class Columns:
     def numeric(self) -> list[str]:
         """The columns that hold numbers, less the row counter of a table that pandas saved twice."""
         named = (name for name in self.cells if not name.startswith("Unnamed: "))
-        return [name for name in named if any(np.isfinite(number(cell)) for cell in self.cells[name])]
+        return [name for name in named if any(map(_NUMERIC.match, self.cells[name]))]
 
     def matrix(self, names: Sequence[str], rows: Indices | slice = slice(None)) -> Array:
         """(n, len(names)), all of them finite."""

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pesmith import units
-from pesmith.arrays import Array
 from pesmith.ferebus import Config, Trained, choose_frames, features
 from pesmith.molecule.dataset import Dataset
 from pesmith.regression.swarm import Adaptive, Random
 from pesmith.report.tables import figure, table
 from pesmith.surface.atom_model import AtomModel, Tree, composition, leaves
 from pesmith.surface.atom_sum import energy_unit
+from pesmith.tabular import statistics
 
 RESULT_HEADING = ["model", "points", "log-likelihood", "RMSE", "largest", "unit"]
 
@@ -36,11 +34,6 @@ def shown_unit(model: AtomModel, unit: str | None = None) -> tuple[float, str]:
     except ValueError:  # units are free labels
         return 1.0, model.y_unit
     return size / units.energy(unit or "kJ/mol"), units.energy_name(unit or "kJ/mol")
-
-
-def statistics(errors: Array) -> dict[str, float]:
-    sizes = np.abs(errors)
-    return {"mae": float(sizes.mean()), "rmse": float(np.sqrt(np.mean(sizes**2))), "max": float(sizes.max())}
 
 
 def describe_config(config: Config) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pesmith.files import PathLike
-from pesmith.report.tables import figure, table
+from pesmith.report.tables import figure, molecule_row, table
 from pesmith.sampling.store import Store
 
 
@@ -25,7 +25,7 @@ def inspect_run(folder: PathLike) -> dict[str, Any]:
 
 
 def describe_run(facts: dict[str, Any]) -> str:
-    rows = [("Molecule", f"{facts['formula']} (atoms {' '.join(facts['atoms'])})"), ("Level", str(facts["level"]))]
+    rows = [molecule_row(facts), ("Level", str(facts["level"]))]
     names = ["level", "finished", "with_forces", "failed", "waiting", "calculations"]
     counts = [[*(str(level[name]) for name in names), figure(level["seconds"])] for level in facts["levels"]]
     parts = [

@@ -65,32 +65,39 @@ def describe_errors(assessment: Assessment, chosen: Units) -> str:
     return text
 
 
-def fit_rows(surface: LearnedSurface) -> list[tuple[str, str]]:
-    """What was fitted, and how."""
-    facts = surface.summary()
-    labels = "energies and forces" if facts["trained_on_forces"] else "energies"
+def method_rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    """How a model was learned, from its summary."""
     kernel = f", kernel {facts['kernel']}" if "kernel" in facts else ""
-    rows = [
-        ("Molecule", f"{facts['formula']} (atoms {' '.join(facts['atoms'])})"),
-        ("Trained on", f"{facts['n_train']} frames, {labels}, in {figure(facts['seconds'], 2)} s"),
-        ("Method", f"{facts['method']} (solver: {facts['solver']}){kernel}"),
-        (
-            "Descriptor",
-            f"{facts['descriptor']}; permutations of like atoms: {facts['permutations']}",
-        ),
-    ]
-    if facts["baseline"]:
-        rows.append(("Baseline", facts["baseline"]))
+    rows = [("Method", f"{facts['method']} (solver: {facts['solver']}){kernel}")]
     if "inducing" in facts:
         rows.append(("Inducing points", str(facts["inducing"])))
     if "r_hat" in facts:
         verdict = "converged" if facts["converged"] else "NOT converged"
         rows.append(("Chains", f"{verdict}: R-hat {facts['r_hat']:.3f}, effective sample size {facts['ess']:.0f}"))
+    return rows + ([("Jitter", f"{facts['jitter']:.1e}")] if facts.get("jitter") else [])
+
+
+def molecule_row(facts: dict[str, Any]) -> tuple[str, str]:
+    return "Molecule", f"{facts['formula']} (atoms {' '.join(facts['atoms'])})"
+
+
+def fit_rows(surface: LearnedSurface) -> list[tuple[str, str]]:
+    """What was fitted, and how."""
+    facts = surface.summary()
+    labels = "energies and forces" if facts["trained_on_forces"] else "energies"
+    rows = [
+        molecule_row(facts),
+        ("Trained on", f"{facts['n_train']} frames, {labels}, in {figure(facts['seconds'], 2)} s"),
+        *method_rows(facts),
+        ("Descriptor", f"{facts['descriptor']}; permutations of like atoms: {facts['permutations']}"),
+    ]
+    if facts["baseline"]:
+        rows.append(("Baseline", facts["baseline"]))
     if facts["outliers"]:
         rows.append(("Outliers", name_frames(facts["outliers"])))
     if facts["dipole_error"] is not None:
         rows.append(("Dipoles", f"held-out RMS error {figure(facts['dipole_error'], 2)} e Å"))
-    return rows + ([("Jitter", f"{facts['jitter']:.1e}")] if facts.get("jitter") else [])
+    return rows
 
 
 def describe_fit(surface: LearnedSurface, chosen: Units) -> str:
@@ -126,10 +133,7 @@ def describe_prediction(data: Dataset, found: Prediction, chosen: Units) -> str:
 
 
 def describe_data(facts: dict[str, Any], chosen: Units) -> str:
-    rows = [
-        ("Molecule", f"{facts['formula']} (atoms {' '.join(facts['atoms'])})"),
-        ("Frames", str(facts["frames"])),
-    ]
+    rows = [molecule_row(facts), ("Frames", str(facts["frames"]))]
     if "permutations" in facts:
         rows.append(("Permutations", f"{facts['permutations']} of like atoms"))
     if energy := facts.get("energy"):

@@ -1,0 +1,199 @@
+"""Learning one column of a plain table from the others. Nothing is converted: results are in the table's units."""
+
+import json
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pesmith import __version__
+from pesmith.arrays import Array, Indices
+from pesmith.errors import DataError, InputError, PesmithWarning, name_frames
+from pesmith.files import PathLike, atomic_write
+from pesmith.formats.feature_rows import Rows, Source, read_rows
+from pesmith.formats.models import holds_table_model
+from pesmith.formats.unpacking import DAMAGE
+from pesmith.kernels import Features, parse_kernel
+from pesmith.records import flatten, rebuild, stored
+from pesmith.regression.model import Model, Problem
+from pesmith.regression.process import Observations, shuffle
+from pesmith.surface.assessment import Z95
+from pesmith.surface.calibration import Calibration, cross_calibrated
+from pesmith.surface.model_file import FORMAT
+from pesmith.surface.options import FitOptions
+
+_HEADER = "pesmith-model"
+
+
+@dataclass(frozen=True)
+class Values:
+    """(n,) predictions, their standard deviations, and whether each lies outside the training data."""
+
+    values: Array
+    std: Array
+    outside: np.ndarray
+
+
+@stored("value-errors")
+@dataclass(frozen=True, eq=False)
+class ValueErrors:
+    """(n,) labels, the predictions less those, and their error bars, which are NaN where they are not known.
+
+    `kind` is "test", or the kind of cross-validation.
+    """
+
+    kind: str
+    labels: Array
+    errors: Array
+    std: Array
+
+    @property
+    def coverage95(self) -> float | None:
+        known = np.isfinite(self.std)
+        return float(np.mean(abs(self.errors[known]) <= Z95 * self.std[known])) if known.any() else None
+
+    def as_dict(self, name: str) -> dict[str, Any]:
+        errors = {name: statistics(self.errors)}
+        return {"validation": self.kind, "n_test": len(self.errors), "coverage95": self.coverage95, "errors": errors}
+
+
+def statistics(errors: Array) -> dict[str, float]:
+    sizes = np.abs(errors)
+    return {"mae": float(sizes.mean()), "rmse": float(np.sqrt(np.mean(sizes**2))), "max": float(sizes.max())}
+
+
+def warn_if_trained_on(x: Array, training: Array, places: Indices | range) -> None:
+    known = set(map(tuple, training.tolist()))
+    if len(seen := np.asarray(places)[[tuple(row) in known for row in x.tolist()]]):
+        message = f"The model was trained on test {name_frames(seen)}, so these errors flatter it."
+        warnings.warn(message, PesmithWarning, stacklevel=3)
+
+
+@stored("table-model")
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    """The column `target` as a function of the columns `features`, which were x (n, d) in training."""
+
+    features: tuple[str, ...]
+    target: str
+    x: Array
+    model: Model
+    calibration: Calibration
+    held_out: ValueErrors
+    notes: tuple[str, ...]
+    seconds: float
+
+    def read(self, source: Source, labels: bool = True) -> Rows:
+        """This model's columns of a table, found by name."""
+        return read_rows(source, self.target, self.features, labels)
+
+    def predict(self, x: ArrayLike) -> Values:
+        """At x (n, d). A row is outside if a feature leaves its training range by a quarter of that range."""
+        x = np.asarray(x, dtype=float)
+        if x.ndim != 2 or x.shape[1] != len(self.features) or not np.isfinite(x).all():
+            raise InputError(f"Give rows of finite values of {', '.join(self.features)}; got the shape {x.shape}.")
+        low, high, variance = self.x.min(axis=0), self.x.max(axis=0), self.model.variance
+        outside = (abs(x - (low + high) / 2) > 0.75 * (high - low)).any(axis=1)
+        return Values(self.model.mean.evaluate(x)[0], self.calibration(variance(x) + variance.noise), outside)
+
+    def test(self, rows: Rows) -> ValueErrors:
+        warn_if_trained_on(rows.x, self.x, rows.places)
+        found = self.predict(rows.x)
+        return ValueErrors("test", rows.y, found.values - rows.y, found.std)
+
+    def summary(self) -> dict[str, Any]:
+        """What `pesmith fit --json` prints."""
+        return {
+            "method": self.model.method,
+            "solver": self.model.solver,
+            "target": self.target,
+            "features": list(self.features),
+            "n_train": len(self.x),
+            "seconds": self.seconds,
+            **self.held_out.as_dict(self.target),
+            **dict(self.model.details),
+            "hyperparameters": dict(self.model.hyperparameters),
+            "notes": list(self.notes),
+        }
+
+    def save(self, path: PathLike) -> None:
+        """As a surface's model file, with `table` in the place of `surface`."""
+        arrays: dict[str, np.ndarray] = {}
+        header = {"format": FORMAT, "version": __version__, "table": flatten(self, arrays, "table")}
+        arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
+        with atomic_write(path) as stream:
+            np.savez(stream, allow_pickle=False, **arrays)
+
+
+def load_table_model(path: PathLike) -> TableModel:
+    if not holds_table_model(path):
+        raise InputError(f"{path} is not a model of a table. Make one with `pesmith fit TABLE`.")
+    try:
+        with Path(path).open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
+            header = json.loads(archive[_HEADER].tobytes())
+            model = None if header["format"] > FORMAT else rebuild(header["table"], archive)
+    except (*DAMAGE, KeyError, TypeError, ValueError, RuntimeError):
+        raise InputError(f"{path} is cut off or damaged. Copy it again, or fit it again.") from None
+    if not isinstance(model, TableModel):
+        raise InputError(f"{path} has model format {header['format']}, which this pesmith cannot read. Upgrade it.")
+    return model
+
+
+def fit_table(
+    source: Source,
+    *,
+    target: str | None = None,
+    features: Sequence[str] | None = None,
+    test: Source | None = None,
+    **options: Any,
+) -> TableModel:
+    """Learn a column of a table. Its held-out errors are those on the table `test`, or else from cross-validation.
+
+    Parameters
+    ----------
+    source : a table, or several to be joined. Each may end in a slice.
+    target : by default the column energy, E or iqa, or else the last.
+    features : by default the columns f1, f2, ..., or else all the other columns of numbers but a row counter.
+    options : those of `pesmith.fit` that do not concern a molecule.
+    """
+    from pesmith.regression import methods
+
+    began, settings = time.perf_counter(), FitOptions.of(options)
+    for name in filter(options.get, ("descriptor", "symmetry", "forces")):
+        raise InputError(f"The option {name} means nothing to a table of features. Drop it.")
+    settings.require_meaningful()
+    rows = read_rows(source, target, features)
+    tested = None if test is None else read_rows(test, rows.target, rows.features)
+    distinct = np.sort(np.unique(np.column_stack([rows.x, rows.y]), axis=0, return_index=True)[1])
+    x, y = rows.x[distinct], rows.y[distinct]
+    if len(np.unique(x, axis=0)) < 3 or not np.ptp(y):
+        raise DataError(f"There is nothing to learn: {rows.target} must vary, over at least 3 distinct rows.")
+
+    method, reason = methods.choose_method(len(x), 1, settings)
+    order, kernel = shuffle(x, settings.seed), parse_kernel(settings.kernel).adapt(Features.plain(x))
+    # Nothing is known of plain features, so the prior is wide, unless chains have to explore it.
+    width = 3.0 if method in ("gpmc", "sgpmc") else 30.0
+    problem = Problem(Observations.of_values(x, y)[order], kernel, list(rows.features), prior_width=width)
+    trained = methods.train(problem, method, settings)
+    held = trained.held_out
+    assert held is not None
+
+    notes, judged = [reason, *trained.notes], np.isfinite(held.errors[:, 0])
+    if copies := len(rows.y) - len(y):
+        notes.append(f"Left out copies of rows ({copies}), which would make the held-out errors look too small.")
+    if trained.outliers is not None and len(trained.outliers):
+        judged[trained.outliers] = False
+        outliers = name_frames(np.sort(rows.places[distinct][order][trained.outliers]), most=100)
+        notes.append(f"Taken for outliers, and left out of the cross-validation errors: {outliers}.")
+    for note in (notes := list(filter(None, notes))):
+        warnings.warn(note, PesmithWarning, stacklevel=2)
+    errors, variances = held.errors[judged, 0], held.variances[judged]
+    held_out = ValueErrors(held.kind, y[order][judged], errors, cross_calibrated(errors, variances, scale=held.scale))
+    calibration = Calibration.fit(errors, variances, held.scale)
+    model = TableModel(rows.features, rows.target, x, trained.model, calibration, held_out, tuple(notes), 0.0)
+    return replace(model, held_out=model.test(tested) if tested else held_out, seconds=time.perf_counter() - began)
