@@ -85,7 +85,9 @@ def test_mistakes_are_named():
     write("short.csv", "r,Energy", X)
     Path("cut.pes").write_bytes(Path("scan.pes").read_bytes()[:500])
     Path("units.csv").write_text("a,b,c\n1,2,3 eV\n2,1,4 eV\n3,3,5 eV\n")
+    Path("blank.csv").write_text("a,b,energy\n1,2,\n2,1,\n3,3,\n")
     for line, cause in (
+        ("fit blank.csv", "energy is missing"),
         ("fit units.csv", "'3 eV' in data row 1"),
         ("fit scan.csv --target energi", "Did you mean 'Energy'"),
         ("fit scan.csv --target r --features r,angle", "both the target and a feature"),

@@ -60,6 +60,8 @@ HABITS = {
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "tabs and decimal commas": lambda text: text.replace(",", "\t").replace(".", ","),
     "UTF-16 with no mark": lambda text: text.encode("utf-16-le"),
+    "minus signs": lambda text: text.replace(",-", ",−"),
+    "capitals": str.upper,
     "titles": lambda text: "Water scan, second try\nmade 2024\n,,,\n" + text,
     "blank rows": lambda text: text.replace("\n", "\n\n") + ",,,\n",
     "a last separator": lambda text: text.replace("\n", ",\n"),
@@ -74,6 +76,11 @@ def test_tables_as_people_save_them(habit):
     np.testing.assert_allclose(data.energies, DATA.energies, rtol=1e-13)
     features = read_table(saved(HABITS[habit](DISTANCES.replace("r0,r1,r2", "f1,f2,f3"))))
     np.testing.assert_allclose(features.x, pair_distances(DATA.positions), atol=1e-10)
+
+
+def test_features_out_of_order_are_pointed_out():
+    with pytest.warns(pesmith.PesmithWarning, match="order of their columns"):
+        assert read_table(saved("f2,f1,iqa\n1,2,3\n")).x.tolist() == [[1, 2]]
 
 
 def test_named_pairs_may_stand_in_any_order_among_five_atoms():

@@ -12,7 +12,7 @@ from pesmith.files import PathLike
 from pesmith.formats.contents import select
 from pesmith.formats.ferebus_table import is_feature
 from pesmith.formats.sources import split_slice
-from pesmith.formats.tables import read_columns
+from pesmith.formats.tables import Columns, read_columns
 from pesmith.formats.text import naming
 
 Source = PathLike | Sequence[PathLike]
@@ -32,14 +32,15 @@ class Rows:
     places: Indices
 
 
-def _choose(numeric: list[str], target: str | None, features: Sequence[str] | None) -> tuple[str, tuple[str, ...]]:
-    names = [name for name in numeric if name.lower() not in _COUNTERS]
+def _choose(table: Columns, target: str | None, features: Sequence[str] | None) -> tuple[str, tuple[str, ...]]:
+    names = [name for name in table.numeric() if name.lower() not in _COUNTERS]
     # Beside FEREBUS's f1, f2, ... stand other results, which would give the target away.
     features = features or [name for name in names if is_feature(name) and name != target]
     if not target:
         if not (others := [name for name in names if name not in features]):
             raise DataError("It has no column of numbers to learn. Name one with --target.")
-        usual = [name for name in others if name.lower() in _TARGETS]
+        # Even if it is empty, since no other column should then take its place unnoticed.
+        usual = [name for name in table.cells if name.lower() in _TARGETS and name not in features]
         target = (usual or others)[-1]
     if target in features:
         raise InputError(f"{target} cannot be both the target and a feature. Take it out of --features.")
@@ -60,7 +61,7 @@ def read_rows(
         table = read_columns(path)
         with naming(name):
             if not (target and features) or target in features:
-                target, features = _choose(table.numeric(), target, features)
+                target, features = _choose(table, target, features)
             places = select(len(table), keep)
             y = table.matrix([target], places)[:, 0] if labels else np.full(len(places), np.nan)
             parts.append((table.matrix(features, places), y, places))

@@ -1,13 +1,14 @@
 """FEREBUS's training and validation sets: CSV files of features f1, f2, ... and properties."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from pesmith.arrays import Array
-from pesmith.errors import DataError, InputError, unknown
+from pesmith.errors import DataError, InputError, PesmithWarning, unknown
 from pesmith.files import PathLike
 from pesmith.formats.text import SUFFIXES, Row, naming, number, read_text, split_table
 
@@ -39,7 +40,7 @@ def default_unit(name: str) -> str:
 
 
 def is_feature(cell: str) -> bool:
-    return re.fullmatch(r"f\d+", cell.partition("/")[0].strip()) is not None
+    return re.fullmatch(r"[fF]\d{1,9}", cell.partition("/")[0].strip()) is not None
 
 
 def _split(path: Path) -> tuple[Row, list[Row]] | None:
@@ -59,6 +60,9 @@ def read_table(path: PathLike) -> Table:
     outputs = [j for j in range(1, len(names)) if j not in features and names[j]]
     if twice := [names[j] for j in features + outputs if names[1:].count(names[j]) > (j > 0)]:
         raise DataError(f"{path} has two columns named {twice[0]}. Rename or remove one.")
+    if (numbered := [int(names[j][1:]) for j in features]) != sorted(numbered):
+        message = f"{path}: as in FEREBUS, features count in the order of their columns, not of their names. Sort them."
+        warnings.warn(message, PesmithWarning, stacklevel=2)
     values = np.array([[number(row[j]) for j in features + outputs] for row in rows])
     x = values[:, : len(features)].copy()
     for i, j in np.argwhere(~np.isfinite(x))[:1]:

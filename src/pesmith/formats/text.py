@@ -51,6 +51,8 @@ def number(text: str) -> float:
     try:
         return float(text)
     except ValueError:
+        if "−" in text:  # as copied from a paper
+            return number(text.replace("−", "-"))
         # Fortran has D exponents, and drops the letter from those of three digits.
         fortran = re.fullmatch(r"\s*([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:[dD]|(?=[+-]\d{3}))([+-]?\d+)\s*", text)
         return float(f"{fortran[1]}e{fortran[2]}") if fortran else np.nan
