@@ -1,7 +1,7 @@
 """Molecular dynamics on a fitted surface: a thermostat first, then constant energy.
 
-pesmith fit ethanol.xyz
-python dynamics.py ethanol.pes --kelvin 500 --picoseconds 10
+pesmith fit methanol.xyz
+python dynamics.py methanol.pes --kelvin 500 --picoseconds 10
 """
 
 import argparse
@@ -23,6 +23,8 @@ def main():
     settings = parser.parse_args()
 
     surface = pesmith.load(settings.model)
+    if not hasattr(surface, "record"):
+        parser.error("the model holds no training frame to start from; make one with `pesmith fit`")
     atoms = Atoms(surface.numbers, surface.record.training.positions[0], calculator=surface.calculator())
     step, rng = settings.step * units.fs, np.random.default_rng(0)
     warming = Langevin(atoms, step, temperature_K=settings.kelvin, friction=0.02 / units.fs, fixcm=False, rng=rng)
@@ -42,4 +44,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (pesmith.Error, OSError) as error:
+        raise SystemExit(f"Error: {error}") from None

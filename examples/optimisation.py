@@ -1,7 +1,7 @@
 """Find the minimum of a fitted surface, starting from its lowest training frame.
 
-pesmith fit ethanol.xyz
-python optimisation.py ethanol.pes minimum.xyz
+pesmith fit methanol.xyz
+python optimisation.py methanol.pes minimum.xyz
 """
 
 import argparse
@@ -19,6 +19,8 @@ def main():
     settings = parser.parse_args()
 
     surface = pesmith.load(settings.model)
+    if not hasattr(surface, "record"):
+        parser.error("the model holds no training frame to start from; make one with `pesmith fit`")
     training = surface.record.training
     atoms = Atoms(surface.numbers, training.positions[training.energies.argmin()], calculator=surface.calculator())
     if not BFGS(atoms, logfile=None).run(fmax=1e-3, steps=1000):
@@ -29,4 +31,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (pesmith.Error, OSError) as error:
+        raise SystemExit(f"Error: {error}") from None

@@ -1,8 +1,11 @@
 """The examples in the README and the manual run as printed, each page in a new folder."""
 
 import re
+import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,8 +15,7 @@ from pesmith.cli import program
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# These work on the reader's own files. The tests of their subjects run the same commands.
-ELSEWHERE = ("ferebus.md", "force-fields.md", "benchmarks.md")
+ELSEWHERE = ("benchmarks.md",)  # its commands take hours
 PAGES = [
     page
     for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
@@ -32,8 +34,28 @@ def test_examples_run(page, tmp_path, monkeypatch):
             continue
         for line in re.findall(r"^\$ (.*)", text, re.MULTILINE):
             command, *words = shlex.split(line, comments=True)
-            result = CliRunner().invoke(program, words, catch_exceptions=False)
-            assert (command, result.exit_code) == ("pesmith", 0), f"{line}\n{result.output}"
+            if command == "cd":
+                monkeypatch.chdir(*words)
+            elif command in ("pesmith", "ferebus"):
+                result = CliRunner().invoke(program, [command] * (command == "ferebus") + words, catch_exceptions=False)
+                assert result.exit_code == 0, f"{line}\n{result.output}"
+            elif command == "python":
+                run_script(monkeypatch, *words)
+            else:
+                assert command == "cc", line
+                if shutil.which("cc"):
+                    subprocess.run(line, shell=True, check=True)
+
+
+def run_script(monkeypatch, script, *words):
+    monkeypatch.setattr(sys, "argv", [script, *words])
+    runpy.run_path(script, run_name="__main__")
+
+
+@pytest.mark.parametrize("words", [("optimisation.py", "absent.pes", "out.xyz"), ("dynamics.py", "absent.pes")])
+def test_a_script_names_a_missing_model(monkeypatch, words):
+    with pytest.raises(SystemExit, match=r"Error: .*absent\.pes"):
+        run_script(monkeypatch, str(ROOT / "examples" / words[0]), *words[1:])
 
 
 def test_the_readmes_links_lead_to_files():
