@@ -195,7 +195,7 @@ def reverse(terms: Any, a: Any, b: Any, f: Array, weights: Array, scales: int) -
     return on_f, on_w.sum(axis=1), inputs
 
 
-# These two run at every step of a trajectory. Numba reads a plain tuple of arguments faster than a named one.
+# These run at every step of a trajectory. Numba reads a plain tuple of arguments faster than a named one.
 
 
 @compiled
@@ -222,18 +222,30 @@ def sum_forward(terms: Any, x: Array, centres: Array, directions: Array) -> tupl
 
 
 @compiled
+def sum_value(factors: Array, weights: Array, s: Array, f: Array, slope: Array) -> float:
+    """The sum of `fragment_sums`, from the radial function and its `slope`."""
+    count, total = len(factors), rows_of(1)
+    for b in range(len(weights)):
+        weight, part = load(weights, b), zero()
+        for t in range(count):
+            here = b * count + t
+            part = part + factors[t] * (weight * load(f, here) + load(s, here) * load(slope, here))
+        add(total, 0, part)
+    return total.sum()
+
+
+@compiled
 def sum_back(
     terms: Any, x: Array, centres: Array, weights: Array, directions: Array, s: Array, f: Any, gradient: Array
-) -> float:
-    """The sum of `fragment_sums`. Its gradient is added to `gradient`."""
+) -> None:
+    """Add the gradient of that sum to `gradient`."""
     _, _, starts, links, _, left, right, w, factors = terms
-    count, on_products, totals = len(factors), rows_of(2 * len(left)), rows_of(len(x) + 1)
+    count, on_products, totals = len(factors), rows_of(2 * len(left)), rows_of(len(x))
     for b in range(len(centres)):
         centre, direction, weight = centres[b], directions[b], load(weights, b)
         for t in range(count):
             here = b * count + t
             slope, on_s = factors[t] * load(s, here), factors[t] * load(f[1], here)
-            add(totals, len(x), factors[t] * weight * load(f[0], here) + slope * load(f[1], here))
             on_u = weight * on_s + slope * load(f[2], here)
             for k in range(starts[t], starts[t + 1]):
                 add(on_products, 2 * links[k], w[k] * on_u)
@@ -243,6 +255,4 @@ def sum_back(
             add(totals, left[m], along - (x[left[m]] - load(centre, right[m])) * load(on_products, 2 * m))
             store(on_products, 2 * m, zero())
             store(on_products, 2 * m + 1, zero())
-    sums = totals.sum(axis=1)
-    gradient += sums[:-1]
-    return sums[-1]
+    gradient += totals.sum(axis=1)

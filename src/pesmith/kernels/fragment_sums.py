@@ -55,15 +55,19 @@ class FragmentSum:
     directions: Array
     _used: bool = False
 
-    def evaluate(self, x: Array) -> tuple[Array, Array]:
-        """f (n,) at features x (n, F), and its gradient."""
+    def evaluate(self, x: Array, gradient: bool) -> tuple[Array, Array]:
+        """f (n,) at features x (n, F), and its gradient, which may be left at zero unless asked for."""
         first, self._used = not self._used, True
         if first and len(x) == 1 and numba_is_cold():
             found = [self._in_numpy(x[0])]
         else:
             self._lanes  # noqa: B018  (made before the threads need it)
             parts = np.array_split(np.ascontiguousarray(x), -(-len(x) // 8))
-            found = [pair for part in thread_map(lambda part: [*map(self.at, part)], parts) for pair in part]
+            found = [
+                pair
+                for part in thread_map(lambda part: [self.at(row, gradient) for row in part], parts)
+                for pair in part
+            ]
         values, slopes = zip(*found, strict=True)
         return np.array(values), np.array(slopes)
 
@@ -84,13 +88,16 @@ class FragmentSum:
         parts = zip(*(np.array_split(array, min(batches, len(array))) for array in arrays), strict=True)
         return self.kernel.radial(self.kernel.lanes), list(parts)
 
-    def at(self, x: Array) -> tuple[float, Array]:
+    def at(self, x: Array, gradient: bool = True) -> tuple[float, Array]:
         """f and its gradient at one x (F,), compiled."""
         import pesmith.kernels.fragment_loops as loops
 
         radial, parts = self._lanes
-        terms, value, gradient = tuple(self.kernel.terms), 0.0, np.zeros(len(x))
+        terms, value, slopes = tuple(self.kernel.terms), 0.0, np.zeros(len(x))
         for centres, weights, directions in parts:
             u, s = loops.sum_forward(terms, x, centres, directions)
-            value += loops.sum_back(terms, x, centres, weights, directions, s, radial.derivatives(u), gradient)
-        return value, gradient
+            f = radial.derivatives(u, 1 + gradient)
+            value += loops.sum_value(terms[-1], weights, s, f[0], f[1])
+            if gradient:
+                loops.sum_back(terms, x, centres, weights, directions, s, f, slopes)
+        return value, slopes

@@ -6,7 +6,7 @@ directions leave most features alone.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -222,14 +222,18 @@ class Fragments(Kernel):
         from pesmith.kernels import fragment_loops as loops
 
         radial, u = self.radial(self.lanes), loops.exponents(self.terms, rows.x, columns.x)
-        used = radial.derivatives(u)
-        padded = loops.assemble(self.terms, rows, columns, used)
+        plain = rows.p == columns.p == 1
+        used = radial.derivatives(u, 0 if plain else 2)
+        if plain:
+            padded = (self.terms.factors @ used[0]).reshape(rows.n, 1, 1, -1)
+        else:
+            padded = loops.assemble(self.terms, rows, columns, used)
 
         def back(weights: Array, want: Want) -> Gradient:
             given, f = np.zeros(padded.shape), np.array(list(radial.profile(u)))
             given[..., : columns.n] = weights
             on_f, on_w, inputs = loops.reverse(self.terms, rows, columns, f, given, self.layout.offsets[-1])
-            by_variance = on_f[0] * used[0] + on_f[1] * used[1] + on_f[2] * used[2]
+            by_variance = reduce(np.add, map(np.multiply, on_f, used))
             by_term = (v.sum(axis=(0, 1, 3)) for v in (by_variance, radial.by_exponent(u, list(f), list(on_f))))
             return Gradient(self._by_shifts(*(np.bincount(self.layout.kinds, v) for v in by_term), -2.0 * on_w), inputs)
 

@@ -176,11 +176,10 @@ class RationalQuadratic(Radial):
         yield np.exp(f, out=f)
         yield from self._slopes(f, u)
 
-    def derivatives(self, u: Array) -> tuple[Array, Array, Array]:
-        """What a tile holds of k(u), then k'(u) and k''(u), for the price of one logarithm and one exponential."""
+    def derivatives(self, u: Array, order: int = 2) -> tuple[Array, ...]:
+        """What a tile holds of k(u), then its derivatives up to `order`, for one logarithm and one exponential."""
         value = self.less_one(u) if self.lowered else next(self.profile(u))
-        slopes = self._slopes(value + 1.0 if self.lowered else value, u)
-        return value, next(slopes), next(slopes)
+        return value, *islice(self._slopes(value + 1.0 if self.lowered else value, u), order)
 
     def _slopes(self, f: Array, u: Array) -> Iterator[Array]:
         base = self.alpha - u

@@ -60,7 +60,7 @@ class Expansion:
             (values, slopes), (more, more_slopes) = self.parts[0].evaluate(x, gradient), self.parts[1].evaluate(x)
             return values + more, slopes + gradient * more_slopes
         values, slopes = (
-            self.compiled.evaluate(x)
+            self.compiled.evaluate(x, gradient)
             if self.compiled and not device.active()
             else self._columns.sums(x[:, None], self.weights, gradient)
         )
