@@ -64,7 +64,7 @@ def solve(
         states = seed(field, counts, targets.configurations, flips)
     else:
         states = replace(start.states, field=field, counts=np.maximum(counts, start.states.counts))
-    states = solve_vci(hamiltonian, states, _SHARE * tolerance, targets.importance, ceiling)
+    states = solve_vci(hamiltonian, states, _SHARE * tolerance, targets.importance, ceiling, targets.bath)
     wavefunctions = Wavefunctions.of(states)
     changes = np.maximum(states.changes, wavefunctions.basis_errors(force_field.frequencies))
     return Solution(force_field, hamiltonian, ranges, states, wavefunctions, changes)

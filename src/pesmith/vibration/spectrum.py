@@ -112,7 +112,7 @@ def _of_force_field(
     found = _assemble(solution, targets, signs * whole.frequencies, moving, tolerance)
     if abs(np.sqrt(curvatures) - np.sort(field.frequencies)).max() > tolerance:
         note = "These are not normal coordinates: the harmonic frequencies shown leave out the bilinear terms."
-        return replace(found, notes=(note,))
+        return replace(found, notes=(*found.notes, note))
     return found
 
 
@@ -154,7 +154,7 @@ def _of_surface(
     notes = _truncation_notes(well, solution, response, tolerance)
     if covariance is None:
         notes += _uncertainty_notes(well, solution, response, tolerance)
-    found = replace(found, notes=notes)
+    found = replace(found, notes=found.notes + notes)
     if dipole is not None:
         harmonic = dict(zip(well.labels.tolist(), harmonic_intensities(well.dipole, omega).tolist(), strict=True))
         fundamentals = tuple(replace(f, harmonic_intensity=harmonic.get(f.mode)) for f in found.fundamentals)
@@ -242,7 +242,15 @@ def _assemble(
         fundamentals.append(fundamental)
     still = float(np.maximum(np.delete(harmonic, moving), 0).sum() / 2)
     ground = replace(bands[0], frequency=bands[0].frequency + still, intensity=None)
-    return Spectrum(ground, tuple(bands[1:]), tuple(fundamentals), solution, False, tolerance, True)
+    found = Spectrum(ground, tuple(bands[1:]), tuple(fundamentals), solution, False, tolerance, True)
+    if targets.bath is None:
+        return found
+    note = (
+        f"Above {targets.bath.low:.0f} cm-1 the states are too crowded to solve for all. Those of more than "
+        f"{targets.bath.quanta} quanta are not listed, and act only by perturbation theory. Their resonances can split "
+        "a level there, or move it by several cm-1."
+    )
+    return replace(found, notes=(note,))
 
 
 def _vscf_frequency(solution: Solution, excited: np.ndarray) -> float | None:

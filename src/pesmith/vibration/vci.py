@@ -25,6 +25,7 @@ from pesmith.vibration.vscf import Vscf
 log = logging.getLogger(__name__)
 
 _FIRST, _FALL = 5.0, 5.0  # the threshold on a configuration's share of an energy, in cm-1, and its fall each round
+_BLUR = 50.0  # cm-1
 _SMALL = 2000  # configurations that cost too little to stop at
 _MOST = 400_000  # configurations
 _MOST_COEFFICIENTS = 12_000_000  # in one block: the eigensolver holds some fifteen times as many
@@ -97,6 +98,7 @@ class States:
 
 
 Importance = Callable[[States], Array]
+Test = Callable[[np.ndarray], np.ndarray]  # of (n, M) configurations
 
 
 def _levels(energies: Array, ground: int) -> Array:
@@ -123,12 +125,14 @@ def solve_vci(
     tolerance: float,
     importance: Importance | None = None,
     ceiling: float = np.inf,
+    in_bath: Test | None = None,
 ) -> States:
     """Grow the space until the `changes` are under `tolerance`, in cm-1, or memory forbids.
 
     `start` comes from `seed`, or is the solution for a like Hamiltonian of the same symmetry, with its `field` and
     `counts` replaced by the new ones. `importance` gives each state a number up to 1; only those at 1 must converge.
     Configurations whose modal energies are above `ceiling` stay outside, which keeps the states out of distant holes.
+    So do those `in_bath`, which lie among the states themselves: each would be one more state to solve for.
     """
     operator = ModalOperator.of(hamiltonian, start.field, start.counts)
     states, blocks = start, start.blocks
@@ -139,7 +143,7 @@ def solve_vci(
     for round_, (threshold, following) in enumerate(pairwise(thresholds.tolist())):
         tasks = list(zip(blocks, np.split(shares, limits), strict=True))
         try:
-            results = thread_map(partial(_round, operator, start.field, threshold, following, ceiling), tasks)
+            results = thread_map(partial(_round, operator, start.field, threshold, following, ceiling, in_bath), tasks)
         except TooLarge:
             if round_ < 2:
                 raise
@@ -171,7 +175,13 @@ def _unperturbed(field: Vscf, configurations: np.ndarray) -> Array:
 
 
 def _round(
-    operator: ModalOperator, field: Vscf, threshold: float, following: float, ceiling: float, task: tuple[Block, Array]
+    operator: ModalOperator,
+    field: Vscf,
+    threshold: float,
+    following: float,
+    ceiling: float,
+    in_bath: Test | None,
+    task: tuple[Block, Array],
 ) -> tuple[Block, np.ndarray, Array]:
     """The block solved, and the configurations to add for the `following` threshold, with their likely weights."""
     block, shares = task
@@ -187,10 +197,13 @@ def _round(
         sums, origins = elements.apply(vector, least / scales[s])
         outside, couplings = elements.reached(origins), abs(sums[len(vector) :])
         heights = _unperturbed(field, outside)
-        gaps, allowed = heights - energies[s], heights < field.energy + ceiling
+        gaps, bath = heights - energies[s], in_bath(outside) if in_bath else np.zeros(len(outside), dtype=bool)
+        allowed = (heights < field.energy + ceiling) & ~bath
         # The shift of two levels, which stays finite at a resonance.
         mixings = 2 * couplings / (abs(gaps) + np.hypot(gaps, 2 * couplings) + 1e-300)
         shifts = -np.sign(gaps) * mixings * couplings
+        # The bath's levels are not known well enough to say on which side of a state a near one lies.
+        shifts[bath] *= gaps[bath] ** 2 / (gaps[bath] ** 2 + _BLUR**2)
         corrections[s], totals[s] = shifts @ allowed, shifts.sum()
         chosen = allowed & (mixings * np.maximum(couplings, 1000 * mixings) * shares[s] > following)
         candidates.append(outside[chosen])
