@@ -149,3 +149,12 @@ def test_a_moving_proton_makes_both_ends_of_malonaldehyde_alike(public_data):
     assert surface.summary()["descriptor"] == "fragments" and surface.summary()["permutations"] > 1
     assert not surface.wall.energy(data.positions[data.energies < data.energies.min() + 3.0]).any()
     assert surface.test(data[-300:]).errors["energy"]["mae"] < 0.3 * data.energies.std()
+
+
+@pytest.mark.filterwarnings("ignore::pesmith.PesmithWarning")
+def test_tuning_on_few_energies_flatters_neither_the_errors_nor_the_error_bars(public_data):
+    data = pesmith.read(public_data / "rmd17" / "rmd17_salicylic_train_01.npz", energy_unit="kcal/mol")
+    surface = pesmith.fit(data[:70], forces=False)
+    tested = surface.test(data[700:])
+    assert tested.coverage95 > 0.9
+    assert surface.record.held_out.errors["energy"]["mae"] > 0.7 * tested.errors["energy"]["mae"]

@@ -1,5 +1,6 @@
 """The method "gpr": tune an exact Gaussian process, then condition it on all the data."""
 
+import logging
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,12 +13,14 @@ from pesmith.regression.descent import Optimum
 from pesmith.regression.exact import Posterior, condition
 from pesmith.regression.iterative import Plan, solve
 from pesmith.regression.likelihood import hybrid_gradient
-from pesmith.regression.model import Model, Problem, Trained
+from pesmith.regression.model import HeldOut, Model, Problem, Trained
 from pesmith.regression.objective import Objective
 from pesmith.regression.process import Process
 from pesmith.regression.settings import Settings
 from pesmith.regression.staged import tune_in_stages
 from pesmith.regression.tuning import Tuning, tune
+
+log = logging.getLogger(__name__)
 
 # Error bars rest on at most this many observations, which keeps a model file under 70 MB.
 VARIANCE_ROWS = 4096
@@ -31,6 +34,7 @@ _SHARE = 0.92  # of the budget
 # Fragments are tuned on a share of the rows, within these bounds; and on at most so many entries of the kernel.
 _FRAGMENT_ROWS = (2900, 0.2, 8000)
 _FRAGMENT_WORK = 8e9
+_FOLDS, _ENOUGH = 3, 120  # held-out points
 
 
 def memory_needed(rows: int) -> float:
@@ -110,15 +114,24 @@ def optimise(objective: Objective, settings: Settings, one_mode: np.ndarray | No
         # With less noise than this the likelihood is all rounding error, and cannot guide a search.
         least = max(objective.process.noise[0], 1e-14)
         objective = replace(objective, process=replace(objective.process, noise=(least, least)))
-    affordable = np.sqrt(settings.budget / 12)
-    if isinstance(kernel := objective.process.kernel, Fragments):
-        least, share, most = _FRAGMENT_ROWS
-        rows = min(max(least, share * objective.rows), most, affordable)
-        points = min(rows / objective.data.slots, np.sqrt(_FRAGMENT_WORK / kernel.layout.cost))
-        return tune_in_stages(objective, max(3, int(points)))
+    if isinstance(objective.process.kernel, Fragments):
+        return tune_in_stages(objective, _tuning_points(objective, settings))
     # The hybrid holds several matrices at once.
-    rows = min(objective.rows, _TUNING_ROWS / 2 if settings.cv_weight else _TUNING_ROWS, affordable)
+    rows = min(objective.rows, _TUNING_ROWS / 2 if settings.cv_weight else _TUNING_ROWS, _affordable(settings))
     return tune(objective, Tuning(settings.optimiser, settings.seed, rows, least_gain(rows)), one_mode)
+
+
+def _affordable(settings: Settings) -> float:
+    """The most observations whose likelihood gradient fits in the budget."""
+    return float(np.sqrt(settings.budget / 12))
+
+
+def _tuning_points(objective: Objective, settings: Settings) -> int:
+    """How many of the leading points tune a kernel of fragments."""
+    kernel, (least, share, most) = objective.process.kernel, _FRAGMENT_ROWS
+    assert isinstance(kernel, Fragments)
+    rows = min(max(least, share * objective.rows), most, _affordable(settings))
+    return max(3, int(min(rows / objective.data.slots, np.sqrt(_FRAGMENT_WORK / kernel.layout.cost))))
 
 
 def least_gain(rows: float) -> float:
@@ -176,23 +189,35 @@ def as_trained(
     return Trained(model, posterior.held_out, notes_on(posterior.jitter, optimum))
 
 
-def _allow_for_tuning(posterior: Posterior, slots: int) -> Posterior:
-    """Hundreds of hyperparameters, tuned on the values alone, flatter the leave-one-out errors of those values.
+def _untuned(held_out: HeldOut, problem: Problem, settings: Settings) -> HeldOut:
+    """Leave-one-out errors only at points that had no say in the hyperparameters; NaN at the others.
 
-    The sum of the squared shifts counts the ones that the data have fixed. Expecting less of the held-out errors
-    widens the error bars that are calibrated on them.
+    Hundreds of hyperparameters, tuned on values alone, can halve the errors of those very values. If too few points
+    were left over, the tuning is repeated without each third of them.
     """
-    kernel, held_out = posterior.variance.process.kernel, posterior.held_out
-    if held_out is None or slots > 1 or not isinstance(kernel, Fragments):
-        return posterior
-    optimism = 1.0 + 2.0 * float(kernel.theta @ kernel.theta) / len(held_out.errors)
-    return replace(posterior, held_out=replace(held_out, variances=held_out.variances / optimism**2))
+    objective, n, errors = objective_for(problem, settings), len(problem.data), held_out.errors.copy()
+    errors[: _tuning_points(objective, settings)] = np.nan
+    for k in range(_FOLDS):
+        if np.isfinite(errors).sum() >= _ENOUGH:
+            break
+        log.info("Tuning again for cross-validation")
+        fold = np.arange(n) % _FOLDS == k
+        theta = optimise(replace(objective, data=objective.data[~fold]), settings).theta
+        found = condition(objective.process_at(theta), objective.data, True, VARIANCE_ROWS).held_out
+        assert found is not None
+        errors[fold] = found.errors[fold]
+    # The variances stay those of the final hyperparameters, which are the ones to be calibrated.
+    scale = float(np.sqrt(np.nanmean(errors[:, 0] ** 2 / held_out.variances)))
+    return replace(held_out, errors=errors, scale=scale)
 
 
 def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> Trained:
     if (plan := _choose_plan(problem, settings)) is None:
         posterior, optimum = fit_posterior(problem, settings, cross_validate)
-        return as_trained("gpr", "cholesky", problem, _allow_for_tuning(posterior, problem.data.slots), optimum)
+        flattered = isinstance(problem.kernel, Fragments) and problem.data.slots == 1 and settings.optimiser
+        if flattered and posterior.held_out:
+            posterior = replace(posterior, held_out=_untuned(posterior.held_out, problem, settings))
+        return as_trained("gpr", "cholesky", problem, posterior, optimum)
     objective = objective_for(problem, settings)
     optimum = optimise(objective, settings, problem.one_mode)
     attempt = partial(solve, objective.process_at(optimum.theta), problem.data, variance_rows=_variance_rows(settings))
