@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +21,6 @@ from pesmith.cli import program
 from pesmith.formats.datasets import write
 from pesmith.report.run_tables import inspect_run
 from pesmith.sampling.store import Store
-from pesmith.sampling.workers import queue_cluster
 
 WATER = "ase:calculators:Water"
 DATA = water_set(12)
@@ -109,18 +109,28 @@ def test_geometries_go_out_and_results_come_back(calls):
     np.testing.assert_allclose(pesmith.read("water.run").forces, DATA.forces, atol=1e-4)
 
 
-def test_a_killed_spectrum_resumes_to_the_same_answer(calls):
+def test_a_spectrum_that_is_killed_again_and_again_resumes_to_the_same_answer(calls):
     write("water.xyz", Dataset(DATA.numbers, DATA.positions[:1]))
     words = "spectrum water.xyz --level ase:calculators:slow --no-forces --no-report --workers 1 --json -o"
-    process = subprocess.Popen([sys.executable, "-m", "pesmith", *words.split(), "broken"])
-    while len(calls()) < 18:
-        assert process.poll() is None
-        time.sleep(0.02)
-    process.kill()
-    process.wait()
-    assert inspect_run("broken")["finished"] >= 17
+    # As the folder is made, in the first batch, during a fit, in a later batch, and as the model is saved.
+    moments = [
+        Path("broken/points.sqlite").exists,
+        lambda: len(calls()) >= 3,
+        lambda: len(set(calls())) >= 13,
+        lambda: len(set(calls())) >= 22,
+        lambda: any(Path("broken").glob("*model.pes*")),
+    ]
+    for moment in moments:
+        process = subprocess.Popen([sys.executable, "-m", "pesmith", *words.split(), "broken"])
+        while not moment():
+            assert process.poll() is None
+            time.sleep(0.002)
+        process.kill()
+        process.wait()
+        if made := len(set(calls())):
+            assert inspect_run("broken")["finished"] >= made - 1  # but for the one in flight
     resumed = run(f"{words} broken")
-    assert len(calls()) <= resumed["single_points"] + 2  # those in flight at the kill
+    assert len(calls()) <= resumed["single_points"] + len(moments)
     whole = run(f"{words} whole")
     assert resumed["single_points"] == whole["single_points"]
     np.testing.assert_allclose(resumed["levels"], whole["levels"], atol=0.05)
@@ -145,10 +155,24 @@ def test_a_dask_cluster_survives_a_killed_worker(calls):
     np.testing.assert_allclose(found.data.energies, data.energies)
 
 
-@pytest.mark.parametrize(("kind", "line"), [("slurm", "#SBATCH -p short"), ("pbs", "#PBS -q short")])
-def test_job_scripts(kind, line):
-    with queue_cluster(f"{kind}:cores=8,memory=16GB,queue=short", host="127.0.0.1") as cluster:
-        assert line in cluster.job_script() and "--nthreads 1" in cluster.job_script()
+@pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface as Linux does")
+@pytest.mark.parametrize(
+    ("kind", "submit", "cancel", "line"),
+    [("slurm", "sbatch", "scancel", "#SBATCH -p short"), ("pbs", "qsub", "qdel", "#PBS -q short")],
+)
+def test_a_queue_runs_the_job_scripts_and_they_are_cancelled(calls, monkeypatch, kind, submit, cancel, line):
+    """The queue's two commands are stand-ins that run each job here."""
+    Path(submit).write_text('#!/bin/bash\ncp "$1" job.$$\nsetsid bash job.$$ >job-log 2>&1 &\necho $!\n')
+    Path(cancel).write_text('#!/bin/bash\necho "$1" >>cancelled\nkill -- "-$1" 2>/dev/null || true\n')
+    for name in (submit, cancel):
+        Path(name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=os.pathsep)
+    cluster = f"{kind}:cores=2,memory=2GB,queue=short,interface=lo"
+    found = pesmith.compute(DATA, WATER, "run", cluster=cluster, workers=1)
+    np.testing.assert_allclose(found.data.energies, DATA.energies)
+    (script,) = Path().glob("job.*")
+    assert line in script.read_text() and "--nthreads 1" in script.read_text()
+    assert Path("cancelled").read_text().strip().isdecimal()
 
 
 def test_corrected_results_replace_the_old_and_rounded_ones_are_refused(calls):

@@ -100,7 +100,7 @@ class LocalPool:
         self._tasks.clear()
 
 
-def queue_cluster(description: str, **scheduler: Any) -> Any:
+def queue_cluster(description: str) -> Any:
     """A dask-jobqueue cluster with no jobs yet, from "slurm:cores=8,memory=16GB,queue=short" or the same for pbs."""
     import dask_jobqueue
 
@@ -112,7 +112,7 @@ def queue_cluster(description: str, **scheduler: Any) -> Any:
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     make = dask_jobqueue.SLURMCluster if kind.lower() == "slurm" else dask_jobqueue.PBSCluster
     try:
-        return make(**fixed | settings, scheduler_options=quiet | scheduler)
+        return make(**fixed | settings, scheduler_options=quiet)
     except (TypeError, ValueError) as error:
         raise InputError(f"Cannot use --cluster {description} (as in {kind}:cores=8,memory=16GB): {error}") from None
 
