@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pesmith.surface.atom_model import Leaf
+from pesmith.surface.kernel_tree import Leaf
 
 CONFIG = """
 [system]

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pesmith.arrays import Indices
 from pesmith.errors import InputError, PesmithWarning
-from pesmith.kernels import Features, Kernel, parse_kernel
+from pesmith.kernels import Kernel
 from pesmith.linalg.device import on
 from pesmith.regression import gpr, methods
 from pesmith.regression.model import Mean, Problem, Spread, Trained
-from pesmith.regression.process import Observations, Process, shuffle
+from pesmith.regression.process import Process
 from pesmith.regression.settings import Settings
 
 __all__ = [
@@ -27,9 +27,6 @@ __all__ = [
     "SparseGPRegressor",
     "SupportVectorRegressor",
 ]
-
-# Nothing is known of plain features, so the prior only keeps an idle length scale finite.
-_PRIOR_WIDTH = 30.0
 
 
 class _Regressor(RegressorMixin, BaseEstimator):
@@ -49,12 +46,10 @@ class _Regressor(RegressorMixin, BaseEstimator):
         given["seed"] = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed or 0
         settings = Settings(**{field.name: given[field.name] for field in fields(Settings) if field.name in given})
         x, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        order = shuffle(x, settings.seed)
-        data = Observations.of_values(x, targets.astype(float))[order]
-        kernel = parse_kernel(given.get("kernel", "rbf")).adapt(Features.plain(x))
-        labels = [f"feature {j}" for j in range(x.shape[1])]
-        width = 3.0 if self._method in ("gpmc", "sgpmc") else _PRIOR_WIDTH
-        return Problem(data, kernel, labels, prior_width=width), settings, order
+        kernel, labels = given.get("kernel", "rbf"), [f"feature {j}" for j in range(x.shape[1])]
+        problem, order = methods.pose_plain(x, targets.astype(float), kernel, labels, self._method, settings.seed)
+        settings.require_meaningful()
+        return problem, settings, order
 
     def _keep(self, trained: Trained, order: Indices) -> Self:
         self._mean, self._variance = trained.model.mean, trained.model.variance
@@ -66,7 +61,6 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         problem, settings, order = self._pose(X, y)
-        settings.require_meaningful()
         methods.choose_method(len(order), 1, settings)
         return self._keep(methods.train(problem, self._method, settings, cross_validate=False), order)
 
@@ -138,7 +132,6 @@ class GPRegressor(_Regressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         problem, settings, order = self._pose(X, y)
-        settings.require_meaningful()
         if self.variance is not None and not self.variance > 0:
             raise InputError(f"The variance must be positive; got {self.variance}.")
         prior = Process(problem.kernel, mean=self.mean, variance=self.variance)

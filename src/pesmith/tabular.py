@@ -1,33 +1,25 @@
 """Learning one column of a plain table from the others. Nothing is converted: results are in the table's units."""
 
-import json
 import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pesmith import __version__
 from pesmith.arrays import Array, Indices
 from pesmith.errors import DataError, InputError, PesmithWarning, name_frames
-from pesmith.files import PathLike, atomic_write
+from pesmith.files import PathLike
 from pesmith.formats.feature_rows import Rows, Source, read_rows
-from pesmith.formats.models import holds_table_model
-from pesmith.formats.unpacking import DAMAGE
-from pesmith.kernels import Features, parse_kernel
-from pesmith.records import flatten, rebuild, stored
-from pesmith.regression.model import Model, Problem
-from pesmith.regression.process import Observations, shuffle
-from pesmith.surface.assessment import Z95
+from pesmith.records import stored
+from pesmith.regression.model import Model
+from pesmith.surface.assessment import coverage, statistics
 from pesmith.surface.calibration import Calibration, cross_calibrated
-from pesmith.surface.model_file import FORMAT
+from pesmith.surface.domain import out_of_range
+from pesmith.surface.model_file import read_archive, write_archive
 from pesmith.surface.options import FitOptions
-
-_HEADER = "pesmith-model"
 
 
 @dataclass(frozen=True)
@@ -54,17 +46,11 @@ class ValueErrors:
 
     @property
     def coverage95(self) -> float | None:
-        known = np.isfinite(self.std)
-        return float(np.mean(abs(self.errors[known]) <= Z95 * self.std[known])) if known.any() else None
+        return coverage(self.errors, self.std)
 
     def as_dict(self, name: str) -> dict[str, Any]:
         errors = {name: statistics(self.errors)}
         return {"validation": self.kind, "n_test": len(self.errors), "coverage95": self.coverage95, "errors": errors}
-
-
-def statistics(errors: Array) -> dict[str, float]:
-    sizes = np.abs(errors)
-    return {"mae": float(sizes.mean()), "rmse": float(np.sqrt(np.mean(sizes**2))), "max": float(sizes.max())}
 
 
 def warn_if_trained_on(x: Array, training: Array, places: Indices | range) -> None:
@@ -97,8 +83,7 @@ class TableModel:
         x = np.asarray(x, dtype=float)
         if x.ndim != 2 or x.shape[1] != len(self.features) or not np.isfinite(x).all():
             raise InputError(f"Give rows of finite values of {', '.join(self.features)}; got the shape {x.shape}.")
-        low, high, variance = self.x.min(axis=0), self.x.max(axis=0), self.model.variance
-        outside = (abs(x - (low + high) / 2) > 0.75 * (high - low)).any(axis=1)
+        variance, outside = self.model.variance, out_of_range(x, self.x)
         return Values(self.model.mean.evaluate(x)[0], self.calibration(variance(x) + variance.noise), outside)
 
     def test(self, rows: Rows) -> ValueErrors:
@@ -122,26 +107,11 @@ class TableModel:
         }
 
     def save(self, path: PathLike) -> None:
-        """As a surface's model file, with `table` in the place of `surface`."""
-        arrays: dict[str, np.ndarray] = {}
-        header = {"format": FORMAT, "version": __version__, "table": flatten(self, arrays, "table")}
-        arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
-        with atomic_write(path) as stream:
-            np.savez(stream, allow_pickle=False, **arrays)
+        write_archive(path, "table", self)
 
 
 def load_table_model(path: PathLike) -> TableModel:
-    if not holds_table_model(path):
-        raise InputError(f"{path} is not a model of a table. Make one with `pesmith fit TABLE`.")
-    try:
-        with Path(path).open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
-            header = json.loads(archive[_HEADER].tobytes())
-            model = None if header["format"] > FORMAT else rebuild(header["table"], archive)
-    except (*DAMAGE, KeyError, TypeError, ValueError, RuntimeError):
-        raise InputError(f"{path} is cut off or damaged. Copy it again, or fit it again.") from None
-    if not isinstance(model, TableModel):
-        raise InputError(f"{path} has model format {header['format']}, which this pesmith cannot read. Upgrade it.")
-    return model
+    return read_archive(path, "table", TableModel, "a model of a table. Make one with `pesmith fit TABLE`")
 
 
 def fit_table(
@@ -175,10 +145,7 @@ def fit_table(
         raise DataError(f"There is nothing to learn: {rows.target} must vary, over at least 3 distinct rows.")
 
     method, reason = methods.choose_method(len(x), 1, settings)
-    order, kernel = shuffle(x, settings.seed), parse_kernel(settings.kernel).adapt(Features.plain(x))
-    # Nothing is known of plain features, so the prior is wide, unless chains have to explore it.
-    width = 3.0 if method in ("gpmc", "sgpmc") else 30.0
-    problem = Problem(Observations.of_values(x, y)[order], kernel, list(rows.features), prior_width=width)
+    problem, order = methods.pose_plain(x, y, settings.kernel, list(rows.features), method, settings.seed)
     trained = methods.train(problem, method, settings)
     held = trained.held_out
     assert held is not None

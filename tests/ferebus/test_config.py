@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pesmith import InputError, PesmithWarning
 from pesmith.ferebus import read_config
 from pesmith.regression.swarm import Random, RelativeChange, Swarm
-from pesmith.surface.atom_model import Leaf, composition, leaves, parse_tree
+from pesmith.surface.kernel_tree import Leaf, composition, leaves, parse_tree
 
 
 @pytest.fixture

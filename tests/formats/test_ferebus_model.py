@@ -10,7 +10,8 @@ from potentials import central_difference
 
 from pesmith import DataError, PesmithWarning
 from pesmith.formats.ferebus_model import parse, read_model, render
-from pesmith.surface.atom_model import KERNEL_TYPES, MEAN_POWERS, AtomModel, Leaf, Mean, composition, leaves, parse_tree
+from pesmith.surface.atom_model import MEAN_POWERS, AtomModel, Mean
+from pesmith.surface.kernel_tree import KERNEL_TYPES, Leaf, composition, leaves, parse_tree
 
 
 def random_model(seed=0, expression="k1*k2", mean="linear", types=("rbf-cyclic", "periodic")):

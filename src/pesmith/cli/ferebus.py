@@ -47,7 +47,7 @@ def ferebus(
     from pesmith.ferebus.consumers import disagreements
     from pesmith.linalg.device import on
     from pesmith.report import ferebus_tables as tables
-    from pesmith.tabular import statistics
+    from pesmith.surface.assessment import statistics
 
     optimiser, config = choose("optimiser", optimiser, _METHODS), read_config(path)
     tell = (lambda _: None) if as_json else say

@@ -16,7 +16,8 @@ from pesmith.formats.text import read_text
 from pesmith.kernels.grammar import Token, fault
 from pesmith.molecule.alf import Frame
 from pesmith.regression.swarm import Adaptive, Random, RelativeChange, Swarm
-from pesmith.surface.atom_model import KERNEL_TYPES, MEAN_POWERS, Leaf, Tree, leaves, parse_tree
+from pesmith.surface.atom_model import MEAN_POWERS
+from pesmith.surface.kernel_tree import KERNEL_TYPES, Leaf, Tree, leaves, parse_tree
 
 LIKELIHOODS = ("marginal", "concentrated")
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pesmith.formats.ferebus_model import ichor_wraps_otherwise
-from pesmith.surface.atom_model import AtomModel, Branch, Leaf, Tree, leaves, map_leaves
+from pesmith.surface.atom_model import AtomModel
+from pesmith.surface.kernel_tree import Branch, Leaf, Tree, leaves, map_leaves
 
 # ichor recognises a line by any of these within it, and tries them in this order.
 _KEYWORDS = (

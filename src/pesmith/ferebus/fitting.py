@@ -17,7 +17,8 @@ from pesmith.regression.likelihood import factorise, solve
 from pesmith.regression.objective import Objective
 from pesmith.regression.process import Observations, Process
 from pesmith.regression.swarm import fly
-from pesmith.surface.atom_model import MEAN_POWERS, Leaf, Mean, Tree, build_kernel, leaves, map_leaves, with_theta
+from pesmith.surface.atom_model import MEAN_POWERS, Mean
+from pesmith.surface.kernel_tree import Leaf, Tree, build_kernel, leaves, map_leaves, with_theta
 
 TOLERANCE = 2e-3  # a gain in log-likelihood that is no longer worth four evaluations
 

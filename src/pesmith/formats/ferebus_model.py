@@ -14,18 +14,8 @@ from pesmith.files import PathLike, write_text
 from pesmith.formats.ferebus_table import default_unit, default_units
 from pesmith.formats.text import number, read_text
 from pesmith.kernels.grammar import Token, fault
-from pesmith.surface.atom_model import (
-    ENERGY,
-    KERNEL_TYPES,
-    MEAN_POWERS,
-    AtomModel,
-    Leaf,
-    Mean,
-    Tree,
-    composition,
-    leaves,
-    parse_tree,
-)
+from pesmith.surface.atom_model import ENERGY, MEAN_POWERS, AtomModel, Mean
+from pesmith.surface.kernel_tree import KERNEL_TYPES, Leaf, Tree, composition, leaves, parse_tree
 
 SUFFIX = ".model"
 

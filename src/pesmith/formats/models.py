@@ -38,12 +38,7 @@ def load(path: PathLike) -> Surface:
 
 
 def holds_table_model(path: PathLike) -> bool:
-    """Whether the file starts as a table's model does, even if it has been cut off."""
-    if not Path(path).is_file():
-        return False
-    with Path(path).open("rb") as stream:
-        start = stream.read(64)
-    return start.startswith(b"PK") and start[30:].startswith(b"table.x.npy")
+    return is_model_file(path, "table")
 
 
 def holds_atom_models(path: PathLike) -> bool:

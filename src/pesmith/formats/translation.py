@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_SYMBOLS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _SYMBOLS |= {ast.Eq: "==", ast.Lt: "<", ast.LtE: "<=", ast.GtE: ">="}
 _ELEMENTS = {"Array": "float", "Indices": "int"}
 _WIDTH = 120

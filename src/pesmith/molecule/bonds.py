@@ -86,6 +86,12 @@ def orbits(permutations: Indices) -> Indices:
     return lowest
 
 
+def pair_orbits(permutations: Indices) -> Indices:
+    """(N²,) the `orbits` of the ordered pairs of atoms, under (k, N) permutations of the atoms."""
+    count, size = permutations.shape
+    return orbits((permutations[:, :, None] * size + permutations[:, None, :]).reshape(count, -1))
+
+
 def automorphisms(numbers: Indices, graph: Graph) -> tuple[Indices, int]:
     """At most N generators (k, N) of a graph's automorphism group, the identity first, and its order.
 

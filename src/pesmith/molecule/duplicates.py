@@ -4,7 +4,7 @@ Sorted distances propose pairs; only superposing the atoms confirms one. Distanc
 homometric geometries, and barely change when a planar molecule bends out of its plane.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,18 @@ class Matches:
     def carry(self, vectors: Array) -> Array:
         """The other set's `vectors` (m, N, 3) at each match, renumbered and turned. Rows without one mean nothing."""
         return vectors[self.index[:, None], self.order] @ self.rotation
+
+    def label(self, data: Dataset, other: Dataset) -> Dataset:
+        """`data` with the labels of its matches in `other`, turned and renumbered; NaN where it has none."""
+        if not len(other):
+            return replace(data, energies=np.full(len(data), np.nan), forces=None, dipoles=None)
+        assert other.energies is not None
+        blank, forces, dipoles = np.where(self.index < 0, np.nan, 1.0), None, None
+        if other.forces is not None:
+            forces = blank[:, None, None] * self.carry(other.forces)
+        if other.dipoles is not None:
+            dipoles = blank[:, None] * np.einsum("ni,nij->nj", other.dipoles[self.index], self.rotation)
+        return replace(data, energies=blank * other.energies[self.index], forces=forces, dipoles=dipoles)
 
 
 def pair_distances(positions: Array) -> Array:

@@ -28,10 +28,8 @@ def check_order(numbers: Indices, positions: Array) -> None:
         other[list(pair)] = order[list(pair[::-1])]
         return other
 
-    best = numbers
-    while strain(found := min((swapped(best, p) for p in combinations(range(len(best)), 2)), key=strain)) < strain(
-        best
-    ):
+    best, pairs = numbers, list(combinations(range(len(numbers)), 2))
+    while strain(found := min((swapped(best, pair) for pair in pairs), key=strain)) < strain(best):
         best = found
     gain = strain(numbers) - strain(best)
     message = f"The bond lengths suggest --atoms {','.join(chemical_symbols[z] for z in best)}, not the order given."

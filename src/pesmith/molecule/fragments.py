@@ -13,7 +13,7 @@ import numpy as np
 
 from pesmith.arrays import Array, Indices
 from pesmith.kernels.fragments import work
-from pesmith.molecule.bonds import BONDED, Graph, automorphisms, colours, orbits, stretch
+from pesmith.molecule.bonds import BONDED, Graph, automorphisms, colours, pair_orbits, stretch
 from pesmith.molecule.internal import Coordinate
 from pesmith.molecule.shapes import SIGNED
 from pesmith.molecule.symmetry import Symmetry
@@ -61,9 +61,8 @@ def fragment_graph(symmetry: Symmetry, positions: Array) -> Graph:
     graph, swaps = (stretch(numbers, sample) < BONDED).mean(axis=0) >= _OFTEN, symmetry.permutations
     if symmetry.bonds is not None:
         graph, swaps = graph | symmetry.bonds, np.vstack([swaps, automorphisms(numbers, symmetry.bonds)[0]])
-    size = len(numbers)
-    pairs = orbits((swaps[:, :, None] * size + swaps[:, None, :]).reshape(len(swaps), -1))
-    return np.isin(pairs, pairs[graph.ravel()]).reshape(size, size)
+    pairs = pair_orbits(swaps)
+    return np.isin(pairs, pairs[graph.ravel()]).reshape(graph.shape)
 
 
 def count_steps(graph: Graph) -> Indices:

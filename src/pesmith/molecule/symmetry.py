@@ -22,7 +22,7 @@ from pesmith.molecule.bonds import (
     colours,
     count_heavy_bonds,
     match,
-    orbits,
+    pair_orbits,
     stretch,
 )
 from pesmith.records import stored
@@ -174,11 +174,10 @@ def _widest_group(numbers: Indices, bonds: Graph, frames: Array) -> tuple[Indice
     groups = {bonds.tobytes(): automorphisms(numbers, bonds)}
     generators, _ = groups[bonds.tobytes()]
     # Equivalent pairs pool their counts, so each union keeps the symmetry that the bonds have.
-    size = len(numbers)
-    pairs = orbits((generators[:, :, None] * size + generators[:, None, :]).reshape(len(generators), -1))
+    pairs = pair_orbits(generators)
     reach = np.where(np.outer(numbers > 1, numbers > 1), BONDED, _IN_TRANSIT)
     seen = (stretch(numbers, frames) < reach).mean(0).ravel()
-    share = (np.bincount(pairs, seen)[pairs] / np.bincount(pairs)[pairs]).reshape(size, size)
+    share = (np.bincount(pairs, seen)[pairs] / np.bincount(pairs)[pairs]).reshape(bonds.shape)
     for fair in _FAIR_SHARES:
         union = bonds | (np.maximum(share, share.T) >= fair)
         if union.tobytes() not in groups:

@@ -248,9 +248,8 @@ class GridVariance:
         ratio = top.values.var() / self.orders[-2].values.var() if len(self.orders) > 1 else 1.0
         reach, features, total = np.square(q / top.nodes.std(axis=1)), top._features(q), np.zeros(len(q))
         for cut, variance, alpha in zip(top.cuts, top.variances, top._diagonal[2], strict=True):
-            total += (variance * _contract(alpha, [features[m] for m in cut])) ** 2 * np.delete(reach, cut, axis=1).sum(
-                axis=1
-            )
+            bar = variance * _contract(alpha, [features[m] for m in cut])
+            total += bar**2 * np.delete(reach, cut, axis=1).sum(axis=1)
         return min(1.0, ratio) * total
 
     def covariance(self, x: Array) -> Array:

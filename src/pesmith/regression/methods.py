@@ -3,10 +3,13 @@
 import logging
 from importlib import import_module
 
+from pesmith.arrays import Array, Indices
 from pesmith.errors import InputError
+from pesmith.kernels import Features, Kernel, parse_kernel
 from pesmith.linalg.device import active, on
 from pesmith.regression import gpr
 from pesmith.regression.model import Problem, Trained
+from pesmith.regression.process import Observations, shuffle
 from pesmith.regression.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -27,6 +30,17 @@ def choose_method(points: int, slots: int, settings: Settings) -> tuple[str, str
     if method not in ("sgpr", "sgpmc", "nn"):
         gpr.require_memory(points, slots, settings)
     return method, ""
+
+
+def pose_plain(
+    x: Array, y: Array, kernel: str | Kernel, labels: list[str], method: str, seed: int
+) -> tuple[Problem, Indices]:
+    """The problem of values y (n,) at features x (n, d), and the order into which it shuffles them."""
+    order = shuffle(x, seed)
+    # Nothing is known of plain features, so the prior only keeps an idle length scale finite. Chains need more.
+    width = 3.0 if method in _HOMES else 30.0
+    adapted = parse_kernel(kernel).adapt(Features.plain(x))
+    return Problem(Observations.of_values(x, y)[order], adapted, labels, prior_width=width), order
 
 
 def train(problem: Problem, method: str, settings: Settings, cross_validate: bool = True) -> Trained:

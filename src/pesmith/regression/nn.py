@@ -189,6 +189,5 @@ def _measure(mean: Average, problem: Problem, unseen: Indices) -> tuple[Disagree
     floor = float(np.median(among)) + 1e-200
     scale = float(np.mean(errors[unseen, 0] ** 2 / (among + floor)))
     variances[unseen] = scale * (among + floor)
-    return Disagreement(mean.members, (), scale * floor, scale), HeldOut(
-        errors, variances, np.empty((0, 2)), "hold-out"
-    )
+    held_out = HeldOut(errors, variances, np.empty((0, 2)), "hold-out")
+    return Disagreement(mean.members, (), scale * floor, scale), held_out

@@ -9,9 +9,10 @@ from pesmith.ferebus import Config, Trained, choose_frames, features
 from pesmith.molecule.dataset import Dataset
 from pesmith.regression.swarm import Adaptive, Random
 from pesmith.report.tables import figure, table
-from pesmith.surface.atom_model import AtomModel, Tree, composition, leaves
+from pesmith.surface.assessment import statistics
+from pesmith.surface.atom_model import AtomModel
 from pesmith.surface.atom_sum import energy_unit
-from pesmith.tabular import statistics
+from pesmith.surface.kernel_tree import Tree, composition, leaves
 
 RESULT_HEADING = ["model", "points", "log-likelihood", "RMSE", "largest", "unit"]
 

@@ -2,7 +2,8 @@
 
 from pesmith.arrays import Indices
 from pesmith.report.tables import figure, method_rows, table
-from pesmith.tabular import TableModel, ValueErrors, Values, statistics
+from pesmith.surface.assessment import statistics
+from pesmith.tabular import TableModel, ValueErrors, Values
 
 UNIT = "as in the table"
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm, qmc
+from scipy.special import ndtri
 
 from pesmith.arrays import Array, Indices
 from pesmith.molecule.modes import Modes
-from pesmith.vibration.response import level_variances, linear_response
+from pesmith.vibration.response import level_variances, linear_response, sobol
 from pesmith.vibration.result import Spectrum
 from pesmith.vibration.targets import Targets
 
@@ -27,9 +27,7 @@ class Probe:
 
 def gaussian(count: int, size: int, seed: int) -> Array:
     """Quasi-random points of the harmonic ground state's density, in dimensionless coordinates."""
-    return norm.ppf(
-        qmc.Sobol(size, rng=seed).random_base2(int(np.ceil(np.log2(max(2, count)))))[:count].clip(1e-9)
-    ) / np.sqrt(2)
+    return ndtri(sobol(count, size, seed).clip(1e-9)) / np.sqrt(2)
 
 
 def harmonic_probe(modes: Modes, seed: int) -> Probe:

@@ -43,20 +43,6 @@ class Tally:
     failed: int = 0
 
 
-def _carried(data: Dataset, known: Dataset, found: Matches) -> Dataset:
-    """`data` with the labels of its matches in `known`, turned and renumbered; NaN where it has none."""
-    if not len(known):
-        return replace(data, energies=np.full(len(data), np.nan), forces=None, dipoles=None)
-    assert known.energies is not None
-    blank, rows = np.where(found.index < 0, np.nan, 1.0), found.index
-    forces, dipoles = None, None
-    if known.forces is not None:
-        forces = blank[:, None, None] * found.carry(known.forces)
-    if known.dipoles is not None:
-        dipoles = blank[:, None] * np.einsum("ni,nij->nj", known.dipoles[rows], found.rotation)
-    return replace(data, energies=blank * known.energies[rows], forces=forces, dipoles=dipoles)
-
-
 def _match(data: Dataset, known: Dataset) -> Matches:
     """Geometries with the very same bytes first, and then images under rotation, reflection and exchange."""
     n, atoms, _ = data.positions.shape
@@ -123,16 +109,18 @@ class Labeller:
             raise DataError(
                 f"Positions are not finite, or two atoms coincide, in {name_frames(np.flatnonzero(~sound))}."
             )
-        lacking = np.flatnonzero(~self._is_settled(level, data, forces))
+        found = _match(data, known := self._usable(level, forces))
+        lacking = np.flatnonzero(found.index < 0)
+        if len(lacking) and not self._retry:
+            lacking = lacking[_match(data[lacking], self.store.failed(level.key)).index < 0]
         twins = _exact(missing := data[lacking], missing).index if len(lacking) else lacking
         groups = np.where(twins < 0, len(twins) + np.arange(len(twins)), twins)
         new = lacking[np.sort(np.unique(groups, return_index=True)[1])]
         if len(new):
             self._compute(level, data.positions[new], forces, is_sample)
+            found = _match(data, known := self._usable(level, forces))
 
-        known = self._usable(level, forces)
-        found = _match(data, known)
-        labelled = _carried(data, known, found)
+        labelled = found.label(data, known)
         labelled = labelled if forces else replace(labelled, forces=None)
         if labelled.dipoles is not None:
             labelled = replace(labelled, dipoles=labelled.dipoles + self._dipole_shifts(level, data, known, found))
@@ -167,12 +155,6 @@ class Labeller:
 
     def _usable(self, level: Level, forces: bool) -> Dataset:
         return self.store.points(level.key, "forces IS NOT NULL") if forces else self.store.finished(level.key)
-
-    def _is_settled(self, level: Level, data: Dataset, forces: bool) -> np.ndarray:
-        settled = _match(data, self._usable(level, forces)).index >= 0
-        if self._retry or settled.all():
-            return settled
-        return settled | (_match(data, self.store.failed(level.key)).index >= 0)
 
     def _compute(self, level: Level, positions: Array, forces: bool, is_sample: bool) -> None:
         level.check(self.numbers, positions[0])
@@ -215,7 +197,7 @@ class Labeller:
                 f"None of these results is at one of the {len(waiting)} geometries that wait: the nearest is "
                 f"{np.abs(ours[:, None] - theirs).max(axis=2).min():.1e} Å off. Keep six decimals, and check the unit."
             )
-        filed, new = _carried(known, results, match(known, results)), results[places < 0]
+        filed, new = match(known, results).label(known, results), results[places < 0]
         before, after = np.array(known.energies), np.array(filed.energies)
         changed = np.abs(after - before) > 1e-7
         if known.forces is not None and filed.forces is not None:

@@ -29,9 +29,8 @@ from pesmith.sampling.levels import FileLevel, parse_level
 from pesmith.sampling.reference import find_reference, guess_hessian
 from pesmith.sampling.result import LearnedSpectrum
 from pesmith.sampling.thermal import sample_thermal
-from pesmith.vibration.operators import MOST_COUPLED
 from pesmith.vibration.result import Spectrum
-from pesmith.vibration.spectrum import require_modes
+from pesmith.vibration.spectrum import moving_modes, require_options
 from pesmith.vibration.spectrum import spectrum as spectrum_of_surface
 from pesmith.vibration.well import WAVENUMBER
 
@@ -239,16 +238,9 @@ def spectrum_from_level(
         name: options.pop(name) for name in ("states", "coupling", "freeze", "isotopes", "watson") if name in options
     }
     # A mistake in these must not come to light only after the calculations.
-    size = len(
-        normal_modes(start, guess_hessian(data.numbers, start), atomic_masses(data.numbers, own.get("isotopes")))
-    )
-    for name in ("states", "coupling"):
-        _require(name, own.get(name), 1)
-    require_modes(own.get("freeze", ()))
-    if not set(own.get("freeze", ())) < set(range(1, size + 1)):
-        raise InputError(f"--freeze takes mode numbers from 1 to {size}, and must leave one to move.")
-    if own.get("coupling", 1) > MOST_COUPLED:
-        raise InputError(f"--coupling must be at most {MOST_COUPLED}.")
+    masses = atomic_masses(data.numbers, own.get("isotopes"))
+    require_options(own.get("states"), own.get("coupling"), own.get("freeze", ()))
+    moving_modes(len(normal_modes(start, guess_hessian(data.numbers, start), masses)), own.get("freeze", ()))
     if baseline is not None and str(baseline).lower() == str(level).lower():
         raise InputError("The baseline must be another, cheaper level.")
     with _opened(folder, data, [level, baseline], options) as (labeller, target, cheap):
@@ -276,5 +268,5 @@ def spectrum(source: Any, *, level: str | Level | None = None, **options: Any) -
         return spectrum_from_level(source, level, **options)
     known = list(inspect.signature(spectrum_of_surface).parameters)[1:]
     for name in options.keys() - set(known):
-        raise InputError(unknown("option", name, [*known, "level"]))
+        raise InputError(unknown("option", name, [*known, "level"]) + " Those for calculations go with a level.")
     return spectrum_of_surface(source, **options)

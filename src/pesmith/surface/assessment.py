@@ -25,9 +25,21 @@ def require_test_labels(data: Dataset) -> Array:
     return data.energies
 
 
-def _statistics(errors: Array) -> dict[str, float]:
+def require_test_data(data: Dataset, test: Dataset) -> None:
+    if sorted(test.numbers) != sorted(data.numbers):
+        raise DataError(f"The training data are of {data.formula}, but the test data of {test.formula}.")
+    require_test_labels(test)
+
+
+def statistics(errors: Array) -> dict[str, float]:
     sizes = np.abs(errors[np.isfinite(errors)])
     return {"mae": float(sizes.mean()), "rmse": float(np.sqrt(np.mean(sizes**2))), "max": float(sizes.max())}
+
+
+def coverage(errors: Array, std: Array) -> float | None:
+    """The share of `errors` inside their 95% intervals, among those whose `std` is known."""
+    known = np.isfinite(std)
+    return float(np.mean(np.abs(errors[known]) <= Z95 * std[known])) if known.any() else None
 
 
 def _factor(labels: Array, predicted: Array, margin: float) -> float | None:
@@ -62,17 +74,15 @@ class Assessment:
     @property
     def errors(self) -> dict[str, dict[str, float]]:
         """Mean absolute, root mean square and largest error of "energy" and, if known, of "forces" by component."""
-        errors = {"energy": _statistics(self.energy_errors)}
+        errors = {"energy": statistics(self.energy_errors)}
         if self.force_errors is not None and np.isfinite(self.force_errors).any():
-            errors["forces"] = _statistics(self.force_errors)
+            errors["forces"] = statistics(self.force_errors)
         return errors
 
     @property
     def coverage95(self) -> float | None:
         """The share of labels inside their 95% intervals."""
-        known = np.isfinite(self.energy_std)
-        inside = np.abs(self.energy_errors[known]) <= Z95 * self.energy_std[known]
-        return float(inside.mean()) if known.any() else None
+        return coverage(self.energy_errors, self.energy_std)
 
     def suspicions(self) -> Iterator[str]:
         """Notes on errors that a wrong unit, sign or zero in the labels would explain."""

@@ -20,12 +20,7 @@ def look_up(data: Dataset, labels: Dataset) -> Dataset:
     """`data` with the labels of the same geometries in `labels`, however turned or numbered; NaN where none match."""
     if labels.energies is None:
         raise DataError("The baseline has no energies.")
-    found = match(data, labels)
-    known = np.where(found.index < 0, np.nan, 1.0)
-    forces = None
-    if labels.forces is not None:
-        forces = known[:, None, None] * found.carry(labels.forces)
-    return Dataset(data.numbers, data.positions, known * labels.energies[found.index], forces, data.frames)
+    return match(data, labels).label(data, replace(labels, dipoles=None))
 
 
 def require_labels(data: Dataset | None, kind: str, labels: Dataset) -> None:

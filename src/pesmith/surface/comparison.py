@@ -16,7 +16,7 @@ from pesmith.molecule.dataset import Dataset
 from pesmith.molecule.duplicates import match
 from pesmith.molecule.grid import find_grid
 from pesmith.regression.settings import METHODS
-from pesmith.surface.assessment import Assessment, require_test_labels
+from pesmith.surface.assessment import Assessment, require_test_data, require_test_labels
 from pesmith.surface.base import Surface
 from pesmith.surface.baseline import look_up, require_labels, require_same_molecule
 from pesmith.surface.fitting import fit
@@ -157,9 +157,7 @@ def _split(
     if test is not None:
         if split != "random":
             raise InputError("Give --test or --split grid, not both.")
-        if sorted(test.numbers) != sorted(data.numbers):
-            raise DataError(f"The training data are of {data.formula}, but the test data of {test.formula}.")
-        require_test_labels(test)
+        require_test_data(data, test)
         return frames[match(frames, test).index < 0], test, "given test frames"
     if split == "random":
         count = min(_MOST_TESTED, len(frames) - most if 0 < most < len(frames) else max(1, len(frames) // 5))

@@ -76,6 +76,12 @@ class Domain:
         return np.sqrt(np.abs(np.nan_to_num(np.concatenate(gaps), posinf=0.0)))
 
 
+def out_of_range(x: Array, training: Array, slack: float = 0.0) -> np.ndarray:
+    """Whether any feature of x (n, d) leaves its range in `training` by a quarter of that range, plus `slack`."""
+    low, high = training.min(axis=0), training.max(axis=0)
+    return (np.abs(x - (low + high) / 2) > (0.5 + _MARGIN) * (high - low) + slack).any(axis=1)
+
+
 def _sorted(scaled: Array, classes: Indices | None) -> Array:
     if classes is None:
         return scaled

@@ -12,7 +12,7 @@ from pesmith.errors import DataError, InputError, PesmithWarning
 from pesmith.molecule.check import check
 from pesmith.molecule.dataset import Dataset
 from pesmith.molecule.duplicates import match
-from pesmith.surface.assessment import Assessment, require_test_labels
+from pesmith.surface.assessment import Assessment, require_test_data
 from pesmith.surface.base import Surface
 from pesmith.surface.baseline import MANY, Baseline, require_labels, require_same_molecule
 from pesmith.surface.grid_fit import complete_grid, learn_grid
@@ -80,9 +80,7 @@ def _require_inputs(data: Dataset, test: Dataset | None, options: FitOptions) ->
     if options.forces and data.forces is None:
         raise DataError("Training on forces was asked for, but the data have none.")
     if test is not None:
-        if sorted(test.numbers) != sorted(data.numbers):
-            raise DataError(f"The training data are of {data.formula}, but the test data of {test.formula}.")
-        require_test_labels(test)
+        require_test_data(data, test)
 
 
 def _cheap_level(data: Dataset, test: Dataset | None, source: Dataset | Surface, options: FitOptions) -> Baseline:

@@ -8,7 +8,6 @@ process their covariance follows in closed form.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import qmc
 
 from pesmith.arrays import Array
 from pesmith.vibration.wavefunctions import Wavefunctions
@@ -45,6 +44,13 @@ def level_variances(weights: Array, covariance: Array) -> Array:
     return ((weights @ covariance) * weights).sum(axis=1)
 
 
+def sobol(count: int, size: int, seed: int) -> Array:
+    """(count, size) quasi-random points in the unit cube."""
+    from scipy.stats import qmc  # slow to import, and `compute` has no use for it
+
+    return qmc.Sobol(size, rng=seed).random_base2(int(np.ceil(np.log2(max(2, count)))))[:count]
+
+
 def linear_response(wavefunctions: Wavefunctions, importance: Array, count: int = 2048, seed: int = 0) -> Response:
     """Quasi-random points from a mixture of the states, in proportion to their `importance`.
 
@@ -52,7 +58,7 @@ def linear_response(wavefunctions: Wavefunctions, importance: Array, count: int 
     of two.
     """
     states, grids = wavefunctions.states, wavefunctions.states.field.grids
-    uniform = qmc.Sobol(len(grids) + 1, rng=seed).random(count)
+    uniform = sobol(count, len(grids) + 1, seed)
     mixture = importance * np.where(np.arange(len(importance)) == states.ground, 2.0, 1.0)
     source = np.searchsorted(np.cumsum(mixture / mixture.sum())[:-1], uniform[:, 0])
     points, proposals = np.empty((count, len(grids))), np.tile(mixture[:, None], count)

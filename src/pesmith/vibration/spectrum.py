@@ -13,7 +13,7 @@ from ase.symbols import Symbols
 from numpy.typing import ArrayLike
 
 from pesmith.arrays import Array, Indices
-from pesmith.errors import ComputationError, InputError, PesmithWarning, unknown
+from pesmith.errors import ComputationError, InputError, PesmithWarning
 from pesmith.linalg.threads import serial_blas
 from pesmith.molecule.modes import atomic_masses
 from pesmith.surface.base import Geometries, Surface
@@ -32,7 +32,6 @@ from pesmith.vibration.well import WAVENUMBER, Well, find_minimum, without_walls
 log = logging.getLogger(__name__)
 
 _SOFTEST = 20.0  # cm-1
-_OPTIONS = ("states", "tolerance", "coupling", "freeze", "isotopes", "watson", "start")
 
 
 def spectrum(
@@ -45,7 +44,6 @@ def spectrum(
     isotopes: str | ArrayLike | None = None,
     watson: bool = True,
     start: Geometries | None = None,
-    **strays: object,
 ) -> Spectrum:
     """Vibrational levels by VSCF and VCI, with error bars and intensities where the surface can give them.
 
@@ -60,12 +58,7 @@ def spectrum(
     watson : include the Coriolis and Watson terms. A force field has no geometry, and so never has them.
     start : where the search for the minimum begins. By default the lowest training frame.
     """
-    for stray in strays:
-        raise InputError(unknown("option", stray, _OPTIONS) + " Those for calculations go with a level.")
-    require_modes(freeze)
-    for option, value, least, most in (("states", states, 1, np.inf), ("coupling", coupling, 1, MOST_COUPLED)):
-        if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
-            raise InputError(f"--{option} must be a whole number from {least}{f' to {most}' * (most < np.inf)}.")
+    require_options(states, coupling, freeze)
     if not (isinstance(tolerance, Real) and 1e-4 <= tolerance < np.inf):
         raise InputError("--tolerance must be at least 0.0001 cm-1.")
     if isinstance(source, ForceField):
@@ -82,12 +75,15 @@ def spectrum(
     return found
 
 
-def require_modes(freeze: object) -> None:
+def require_options(states: object = None, coupling: object = None, freeze: object = ()) -> None:
+    for option, value, most in (("states", states, np.inf), ("coupling", coupling, MOST_COUPLED)):
+        if value is not None and not (isinstance(value, Integral) and 1 <= int(value) <= most):
+            raise InputError(f"--{option} must be a whole number from 1{f' to {most}' * (most < np.inf)}.")
     if not (isinstance(freeze, Collection) and all(isinstance(mode, Integral) for mode in freeze)):
         raise InputError(f"freeze takes a list of mode numbers, as in freeze=[1], not {freeze!r}.")
 
 
-def _moving(size: int, freeze: Sequence[int]) -> Indices:
+def moving_modes(size: int, freeze: Sequence[int]) -> Indices:
     if not set(freeze) < set(range(1, size + 1)):
         raise InputError(f"--freeze takes mode numbers from 1 to {size}, and must leave one to move.")
     return np.array([k for k in range(size) if k + 1 not in freeze])
@@ -96,7 +92,7 @@ def _moving(size: int, freeze: Sequence[int]) -> Indices:
 def _of_force_field(
     whole: ForceField, states: int | None, tolerance: float, coupling: int | None, freeze: Sequence[int]
 ) -> Spectrum:
-    moving = _moving(len(whole.frequencies), freeze)
+    moving = moving_modes(len(whole.frequencies), freeze)
     field = ForceField(whole.frequencies[moving], whole.potential.only(moving, coupling))
     hessian = field.potential.hessian()
     curvatures, directions = np.linalg.eigh(hessian * np.sqrt(np.outer(field.frequencies, field.frequencies)))
@@ -128,7 +124,7 @@ def _of_surface(
 ) -> Spectrum:
     log.info("Optimising the geometry")
     modes, zero = find_minimum(surface, _first_geometry(surface, start), atomic_masses(surface.numbers, isotopes))
-    moving = _moving(len(modes), freeze)
+    moving = moving_modes(len(modes), freeze)
     well = Well(surface, modes[moving], moving + 1, zero)
     omega = well.modes.frequencies
     if omega[0] < _SOFTEST:
