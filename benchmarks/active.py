@@ -12,13 +12,18 @@ import pesmith
 from pesmith.molecule.modes import Modes
 
 
-def converged(atoms, modes: Modes, tolerance, coupling=None):
-    """Fundamentals from gradients at many independent points, with their largest standard deviation."""
+def dense(atoms, modes: Modes):
+    """Gradients at many independent points."""
     rng, count = np.random.default_rng(12345), 300
     q = rng.uniform(0.4, 1.5, (count, 1)) * rng.standard_normal((count, len(modes)))
-    frames = pesmith.Dataset(atoms.numbers, modes.geometries(q))
-    found = pesmith.spectrum(pesmith.fit(pesmith.compute(frames, "xtb").data), tolerance=tolerance, coupling=coupling)
-    return np.array([f.frequency for f in found.fundamentals]), max(f.std for f in found.fundamentals)
+    return pesmith.compute(pesmith.Dataset(atoms.numbers, modes.geometries(q)), "xtb").data
+
+
+def converged(atoms, found, given):
+    """The reference's fundamentals, with their largest standard deviation."""
+    data = pesmith.sample(atoms, "xtb", grid=given.grid).data if given.grid else dense(atoms, found.modes)
+    best = pesmith.spectrum(pesmith.fit(data), tolerance=found.tolerance, coupling=given.coupling)
+    return np.array([f.frequency for f in best.fundamentals]), max(f.std for f in best.fundamentals)
 
 
 def main():
@@ -27,6 +32,7 @@ def main():
     parser.add_argument("--labels", nargs="+", default=["gradients"], choices=["gradients", "energies"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--coupling", type=int, help="fix the order of the expansion, in both spectra")
+    parser.add_argument("--grid", help="take the reference from this grid, such as g[16,16,8,8]")
     parser.add_argument("--verbose", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("ignore", pesmith.PesmithWarning)
@@ -41,13 +47,16 @@ def main():
                 options |= {"coupling": given.coupling} if given.coupling else {}
                 try:
                     seconds, found = timed(lambda a=atoms, o=options: pesmith.spectrum(a, **o))
-                    reference = reference or converged(atoms, found.modes, found.tolerance, given.coupling)
+                    reference = reference or converged(atoms, found, given)
                 except pesmith.Error as error:
                     row(name, labels, seed, f"refused: {error}")
                     continue
                 errors = np.abs([f.frequency for f in found.fundamentals] - reference[0])
                 within = f"{(errors < 1).sum()} of {len(errors)}"
                 row(name, labels, seed, found.single_points, errors.max(), within, reference[1], seconds)
+                if given.verbose:
+                    for fundamental, error in zip(found.fundamentals, errors, strict=True):
+                        row("", fundamental.frequency, error, fundamental.std, fundamental.change, fundamental.weight)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from pesmith.sampling.design import Probe
 from pesmith.sampling.learner import Learner
 from pesmith.sampling.reference import guess_hessian
 from pesmith.sampling.result import LearnedSpectrum, Round
+from pesmith.vibration.matrix import TooLarge
 from pesmith.vibration.result import Spectrum
 from pesmith.vibration.spectrum import spectrum
 from pesmith.vibration.well import WAVENUMBER, find_minimum
@@ -160,8 +161,8 @@ class _Search:
                 return spectrum(self.learner.surface, **options)
         except ComputationError as error:
             self.refusals += 1
-            if self.refusals >= _REFUSALS or self.left <= 0:
-                raise type(error)(f"After {self.learner.calls} points: {error}") from None
+            if self.refusals >= _REFUSALS or self.left <= 0 or isinstance(error, TooLarge):
+                raise ComputationError(f"After {self.learner.calls} points: {error}") from None
         wide = self.modes.geometries(_scatter(self.modes, 1000, self.seed, (1.0, 2.2)))
         count = max(4, round(2 * _GROWTH * len(self.learner)))
         self._add(lambda: wide[design.most_uncertain(self.learner.covariance(wide), count)])

@@ -64,7 +64,7 @@ def solve(
         states = seed(field, counts, targets.configurations, flips)
     else:
         states = replace(start.states, field=field, counts=np.maximum(counts, start.states.counts))
-    states = solve_vci(hamiltonian, states, _SHARE * tolerance, targets.importance, ceiling, targets.bath)
+    states = solve_vci(hamiltonian, states, _SHARE * tolerance, targets.effort, ceiling, targets.bath)
     wavefunctions = Wavefunctions.of(states)
     changes = np.maximum(states.changes, wavefunctions.basis_errors(force_field.frequencies))
     return Solution(force_field, hamiltonian, ranges, states, wavefunctions, changes)
@@ -146,7 +146,7 @@ def _climb(
             if previous is None:
                 continue
             found = replace(found, changes=np.maximum(found.changes, abs(found.states.levels - previous.states.levels)))
-        worst = found.changes[targets.importance(found.states) >= 1].max()
+        worst = found.changes[targets.effort(found.states) >= 1].max()
         log.info("Stage %d: levels change by up to %.2g cm-1", n + 1, worst)
         if best is None or worst < least or found.force_field.potential.order > best.force_field.potential.order:
             best, least = found, worst

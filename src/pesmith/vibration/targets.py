@@ -12,6 +12,7 @@ from pesmith.vibration.vci import States
 MOST_STATES = 1000
 _MOST_QUANTA = 24
 _AFFORDABLE, _COMPLETE = 600, 120  # states
+_AMONG_BATH = 0.2
 _MARGIN = 1.15  # anharmonicity brings many-quantum states far down, where they would push the seeds out
 
 
@@ -94,3 +95,10 @@ class Targets:
             return np.where(rank < self.count, 1.0, 0.05)
         rest = 0.2 if len(rank) < 40 else 2 / len(rank)
         return np.where(rank == 0, 1.0, np.clip(5 * states.fundamental_weights.sum(axis=1), rest, 1.0))
+
+    def effort(self, states: States) -> Array:
+        """The `importance`, but lower among the bath, whose missing resonances outweigh what more would gain."""
+        if self.bath is None:
+            return self.importance(states)
+        crowded = states.energies - states.energies.min() > self.bath.low
+        return self.importance(states) * np.where(crowded, _AMONG_BATH, 1.0)
