@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--cc", nargs="*", default=["H2O", "H2S", "F2O"])
     parser.add_argument("--basis", default="cc-pvdz")
     parser.add_argument("--coupling", type=int, default=3)
-    parser.add_argument("--train", type=int, default=400, help="the most training frames")
+    parser.add_argument("--train", type=int, default=300, help="the most training frames")
     parser.add_argument("--methods", nargs="+", default=METHODS)
     given = parser.parse_args()
     warnings.simplefilter("ignore", pesmith.PesmithWarning)

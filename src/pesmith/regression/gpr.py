@@ -34,7 +34,7 @@ _SHARE = 0.92  # of the budget
 # Fragments are tuned on a share of the rows, within these bounds; and on at most so many entries of the kernel.
 _FRAGMENT_ROWS = (2900, 0.2, 8000)
 _FRAGMENT_WORK = 8e9
-_FOLDS, _ENOUGH = 3, 120  # held-out points
+_FOLDS, _ENOUGH = 5, 100  # held-out points
 
 
 def memory_needed(rows: int) -> float:
@@ -193,7 +193,7 @@ def _untuned(held_out: HeldOut, problem: Problem, settings: Settings) -> HeldOut
     """Leave-one-out errors only at points that had no say in the hyperparameters; NaN at the others.
 
     Hundreds of hyperparameters, tuned on values alone, can halve the errors of those very values. If too few points
-    were left over, the tuning is repeated without each third of them.
+    were left over, the tuning is repeated without each fifth of them.
     """
     objective, n, errors = objective_for(problem, settings), len(problem.data), held_out.errors.copy()
     errors[: _tuning_points(objective, settings)] = np.nan
@@ -208,7 +208,7 @@ def _untuned(held_out: HeldOut, problem: Problem, settings: Settings) -> HeldOut
         errors[fold] = found.errors[fold]
     # The variances stay those of the final hyperparameters, which are the ones to be calibrated.
     scale = float(np.sqrt(np.nanmean(errors[:, 0] ** 2 / held_out.variances)))
-    return replace(held_out, errors=errors, scale=scale)
+    return replace(held_out, errors=errors, scale=scale, flattered=False)
 
 
 def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> Trained:

@@ -93,6 +93,7 @@ class HeldOut:
     variances : (n,) what the model expects of the first column's square; NaN where that is not known.
     curve : (m, 2) numbers of points, and the RMS error of values predicted from only so many.
     scale : the ratio that is expected between the errors and the roots of `variances`.
+    flattered : whether the points had a say in the hyperparameters.
     """
 
     errors: Array
@@ -100,6 +101,7 @@ class HeldOut:
     curve: Array
     kind: str = "leave-one-out"
     scale: float = 1.0
+    flattered: bool = True
 
 
 def curve_sizes(n: int) -> Indices:

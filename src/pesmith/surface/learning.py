@@ -50,7 +50,8 @@ def learn(
         problem = replace(problem, one_mode=np.isin(labels.frames, unchecked.frames[grid.coupling <= 1]))
     trained = methods.train(problem, method, options)
     assert trained.held_out is not None
-    errors, variances, scale = trained.held_out.errors, trained.held_out.variances, trained.held_out.scale
+    errors, variances = trained.held_out.errors, trained.held_out.variances
+    expected = trained.held_out.scale, trained.held_out.flattered
     note(*trained.notes)
     judged = np.isfinite(errors[:, 0])
     if trained.outliers is None:
@@ -65,7 +66,7 @@ def learn(
     note(finding)
 
     errors, variances, places = errors[judged], variances[judged], order[judged]
-    std, back = cross_calibrated(errors[:, 0], variances, scale=scale), places.argsort()
+    std, back = cross_calibrated(errors[:, 0], variances, *expected), places.argsort()
     held_out = Assessment(
         trained.held_out.kind,
         data[places[back]],
@@ -81,7 +82,7 @@ def learn(
         symmetry,
         descriptor,
         trained.model,
-        Calibration.fit(errors[:, 0], variances, scale),
+        Calibration.fit(errors[:, 0], variances, *expected),
         Domain.of(data.numbers, data.positions[order], data.energies[order], symmetry.permutations, classes),
         FitRecord(data, held_out, curve, (), 0.0, outliers),
         fit_dipoles(data, symmetry, options.seed),
