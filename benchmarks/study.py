@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--cc", nargs="*", default=["H2O", "H2S", "F2O"])
     parser.add_argument("--basis", default="cc-pvdz")
     parser.add_argument("--coupling", type=int, default=3)
-    parser.add_argument("--train", type=int, default=300, help="the most training frames")
+    parser.add_argument("--train", type=int, default=200, help="the most training frames")
     parser.add_argument("--methods", nargs="+", default=METHODS)
     given = parser.parse_args()
     warnings.simplefilter("ignore", pesmith.PesmithWarning)
@@ -41,8 +41,7 @@ def main():
             row(name, level, f"refused: {error}")
             continue
         cheap = {low: pesmith.read(f"{folder}#{low}/{given.basis}") for low in ("hf", "mp2") if kind == "cc"}
-        sizes = [given.train] if len(data) > 3 * given.train else None
-        found = pesmith.compare(data, baselines=cheap, methods=given.methods, split="grid", train=sizes)
+        found = pesmith.compare(data, baselines=cheap, methods=given.methods, split="grid", train=given.train)
         for baseline in (None, *cheap):
             fits = [fit for fit in found.rows if fit.baseline == baseline]
             row(name, level, baseline, fits[0].n_train, *(fit.rmse / WAVENUMBER for fit in fits))

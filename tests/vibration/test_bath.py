@@ -44,7 +44,18 @@ def test_a_bath_changes_an_anharmonic_spectrum_little(monkeypatch):
     assert rough == pytest.approx(whole, abs=0.5)
 
 
-@given(st.lists(st.floats(150.0, 3500.0), min_size=2, max_size=14))
+@pytest.mark.filterwarnings("ignore::pesmith.PesmithWarning")
+def test_a_resonance_that_the_bath_hides_shows_in_the_change(monkeypatch):
+    force_field = field(np.array([310.0, 430.0, 570.0, 865.0, 3043.0]), (40.0, 0, 1, 2, 3, 3, 4))
+    whole = fundamentals(force_field)[0]
+    monkeypatch.setattr(targets, "_AFFORDABLE", 121)
+    monkeypatch.setattr(targets, "_COMPLETE", 60)
+    rough, crowded = fundamentals(force_field)
+    assert 1.0 < abs(rough - whole)[-1] < 2 * crowded.fundamentals[-1].change
+    assert not crowded.converged
+
+
+@given(st.lists(st.floats(40.0, 3500.0), min_size=2, max_size=14))
 def test_every_fundamental_is_a_seed_and_no_seed_is_in_the_bath(frequencies):
     found = targets.Targets.of(np.sort(frequencies))
     assert (found.configurations.sum(axis=1) == 1).sum() == len(frequencies)

@@ -201,11 +201,13 @@ def _untuned(held_out: HeldOut, problem: Problem, settings: Settings) -> HeldOut
         if np.isfinite(errors).sum() >= _ENOUGH:
             break
         log.info("Tuning again for cross-validation")
-        fold = np.arange(n) % _FOLDS == k
+        fold = np.arange(n)[::-1] * _FOLDS // n == k
         theta = optimise(replace(objective, data=objective.data[~fold]), settings).theta
         found = condition(objective.process_at(theta), objective.data, True, VARIANCE_ROWS).held_out
         assert found is not None
         errors[fold] = found.errors[fold]
+        if k == 0:  # the last points, on which the learning curve is tested
+            held_out = replace(held_out, curve=found.curve, kind="nested leave-one-out")
     # The variances stay those of the final hyperparameters, which are the ones to be calibrated.
     scale = float(np.sqrt(np.nanmean(errors[:, 0] ** 2 / held_out.variances)))
     return replace(held_out, errors=errors, scale=scale, flattered=False)

@@ -66,7 +66,8 @@ def solve(
         states = replace(start.states, field=field, counts=np.maximum(counts, start.states.counts))
     states = solve_vci(hamiltonian, states, _SHARE * tolerance, targets.effort, ceiling, targets.bath)
     wavefunctions = Wavefunctions.of(states)
-    changes = np.maximum(states.changes, wavefunctions.basis_errors(force_field.frequencies))
+    doubts = np.concatenate([block.doubts for block in states.blocks])
+    changes = np.max([states.changes, doubts, wavefunctions.basis_errors(force_field.frequencies)], axis=0)
     return Solution(force_field, hamiltonian, ranges, states, wavefunctions, changes)
 
 

@@ -70,8 +70,8 @@ class Targets:
             if bright and energy > floor and sum(quanta) > bright:
                 continue
             found.append(quanta)
-            if len(found) == max(_COMPLETE, 3 * size + 1):
-                floor = energy + 1e-6
+            if len(found) == max(_COMPLETE, 3 * size + 1) or max(quanta) == _MOST_QUANTA:
+                floor = min(floor, energy + 1e-6)
             if not states and energy <= frequencies.max() + 1e-6:
                 count = max(count, len(found))
             if len(found) == count:

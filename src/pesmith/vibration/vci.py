@@ -40,7 +40,7 @@ class Block:
     """k states of one symmetry, in n configurations (n, M) by falling `weights`. `vectors` is (n, k).
 
     A state keeps its column from round to round. `energies` include every perturbative estimate, and `corrections`
-    are those for configurations that the space may yet take in.
+    are those for configurations that the space may yet take in. `doubts` are what a bath may hide.
     """
 
     configurations: np.ndarray
@@ -48,6 +48,7 @@ class Block:
     vectors: Array
     energies: Array
     corrections: Array
+    doubts: Array
 
     def widened(self, configurations: np.ndarray, weights: Array) -> "Block":
         weights = np.concatenate([self.weights, weights])
@@ -115,7 +116,7 @@ def seed(field: Vscf, counts: Indices, configurations: Indices, flips: Indices) 
     for kind in range(species.max() + 1):
         own = configurations[species == kind].astype(np.uint8)
         k = len(own)
-        blocks.append(Block(own, np.ones(k), np.eye(k), _unperturbed(field, own), np.full(k, np.inf)))
+        blocks.append(Block(own, np.ones(k), np.eye(k), _unperturbed(field, own), np.full(k, np.inf), np.zeros(k)))
     return States(field, counts, tuple(blocks), np.full(len(species), np.inf), _FIRST)
 
 
@@ -192,7 +193,7 @@ def _round(
     order = linear_sum_assignment(np.square(block.vectors.T @ vectors), maximize=True)[1]
     energies, vectors = values[order] + operator.constant, vectors[:, order]
 
-    (corrections, totals), candidates, amplitudes = np.zeros((2, len(order))), [], []
+    (corrections, totals, doubts), candidates, amplitudes = np.zeros((3, len(order))), [], []
     for s, vector in enumerate(vectors.T):
         sums, origins = elements.apply(vector, least / scales[s])
         outside, couplings = elements.reached(origins), abs(sums[len(vector) :])
@@ -203,7 +204,8 @@ def _round(
         mixings = 2 * couplings / (abs(gaps) + np.hypot(gaps, 2 * couplings) + 1e-300)
         shifts = -np.sign(gaps) * mixings * couplings
         # The bath's levels are not known well enough to say on which side of a state a near one lies.
-        shifts[bath] *= gaps[bath] ** 2 / (gaps[bath] ** 2 + _BLUR**2)
+        blurred = shifts[bath] / (1 + (gaps[bath] / _BLUR) ** 2)
+        shifts[bath], doubts[s] = shifts[bath] - blurred, np.linalg.norm(blurred)
         corrections[s], totals[s] = shifts @ allowed, shifts.sum()
         chosen = allowed & (mixings * np.maximum(couplings, 1000 * mixings) * shares[s] > following)
         candidates.append(outside[chosen])
@@ -211,7 +213,8 @@ def _round(
     new, weights = np.concatenate(candidates), np.concatenate(amplitudes)
     order = np.argsort(-weights, kind="stable")
     distinct = order[np.unique(keys_of(new[order]), return_index=True)[1]]
-    solved = Block(block.configurations, abs(vectors * scales).max(axis=1), vectors, energies + totals, corrections)
+    leading = abs(vectors * scales).max(axis=1)
+    solved = Block(block.configurations, leading, vectors, energies + totals, corrections, doubts)
     return solved.widened(new[:0], weights[:0]), new[distinct], weights[distinct]
 
 
