@@ -71,6 +71,7 @@ def test_a_numerical_gradient_belongs_to_the_central_geometry():
 
 def test_forces_never_go_with_another_levels_energy():
     assert read(output("nwchem-gradient-then-ccsd")).forces is None
+    assert read(output("nwchem-gradient-then-frozen-core")).forces is None
     assert read(output("psi4-mp2-gradient"), energy_key="scf").forces is None
     assert read(output("psi4-mp2-gradient"), energy_key="mp").forces is not None
 
@@ -92,12 +93,34 @@ def test_what_gives_no_sound_frame_is_refused(name, cause):
 def test_a_killed_job_keeps_its_finished_steps_and_gives_no_lower_level(tmp_path):
     path, text = tmp_path / "output.dat", text_of("psi4-triples")
     path.write_text(text[: text.index("* CCSD(T) total")])
+    with pytest.raises(DataError, match=r"may not have finished.*exit_printing"):
+        read(path)
+    path.write_text(text.replace("exiting successfully", "encountered an error"))
     with pytest.raises(DataError, match="did not finish"):
         read(path)
     text = text_of("nwchem-mp2-optimisation")
     path.write_text(text[: text.rindex("ENERGY GRADIENTS")], newline="\r\n")
     with pytest.warns(PesmithWarning, match="left out 1 of its 4"):
         np.testing.assert_array_equal(read(path).energies, read(output("nwchem-mp2-optimisation")).energies[:3])
+
+
+@pytest.mark.parametrize("mark", ["Total MP2 energy", "Total CCSD energy"])
+def test_an_earlier_tasks_gradient_does_not_excuse_a_killed_job(tmp_path, mark):
+    text = text_of("nwchem-gradient-then-ccsd")
+    (tmp_path / "a.log").write_text(text[: text.index(mark)])
+    with pytest.raises(DataError, match="may not have finished"):
+        read(tmp_path / "a.log")
+
+
+def test_psi4s_guess_in_another_basis_is_no_result():
+    data = read(output("psi4-basis-guess"))
+    assert data.energies == pytest.approx([solved("scf", data.positions[0])[1]], abs=2e-5)
+
+
+def test_a_python_scripts_output_needs_no_banner(tmp_path):
+    text = text_of("psi4-mp2-gradient")
+    (tmp_path / "a.log").write_text(text[text.index("*** tstart") : text.index("*** Psi4 exiting")])
+    np.testing.assert_array_equal(read(tmp_path / "a.log").forces, read(output("psi4-mp2-gradient")).forces)
 
 
 def test_xtbs_optimised_geometry_comes_through_cclib(tmp_path):

@@ -26,7 +26,8 @@ _SAME = 1e-8  # hartree
 class _Program:
     """Patterns. A `geometry` gives its unit and rows, and each of `correlated` a method's name and its energy.
 
-    `searching` marks a job that also computes energies at geometries which it does not print.
+    `searching` marks a job that also computes energies at geometries which it does not print, and `guess` is a
+    preparatory calculation. `advice` is for a finished job that lacks its `end`.
     """
 
     banner: str
@@ -39,6 +40,8 @@ class _Program:
     end: str
     dipole: str = "(?!)"
     searching: str = "(?!)"
+    guess: str = "(?!)"
+    advice: str = ""
 
 
 _PROGRAMS = (
@@ -59,7 +62,7 @@ _PROGRAMS = (
         searching=r"NWChem Geometry Optimization|NWChem (?:Finite-difference|Numerical)",
     ),
     _Program(
-        banner="Psi4: An Open-Source Ab Initio",
+        banner=r"Psi4: An Open-Source Ab Initio|\*\*\* tstart\(\) called on",  # a script may print only the second
         geometry=rf"Geometry \(in (\w+)\).*\n\s*Center.*\n{_ROWS}",
         columns=(0, 1),
         scf=rf"@(?:\w+-)?C?(?:R|U|RO)(?:HF|KS) Final Energy{_VALUE}",
@@ -71,8 +74,11 @@ _PROGRAMS = (
             rf"@Final (double-hybrid) DFT total energy{_VALUE}",
         ),
         gradient=rf"-Total [Gg]radient:\n.*\n{_ROWS}",
-        failure=r"did not converge|Failed to converge|Wave function not converged",
+        failure=r"did not converge|Failed to converge|Wave function not converged|Psi4 encountered an error",
         end="Psi4 exiting successfully",
+        guess=r"(?s)// +Guess SCF, .*?(?:Final Energy|\Z)",
+        advice=" A Python script prints that line only if it ends with psi4.extras.exit_printing(success=True). "
+        "If you know that the job finished, add the line yourself.",
     ),
 )
 
@@ -87,6 +93,7 @@ class _Point:
     gradients: dict[str, Array] = field(default_factory=dict)
     dipole: list[float] | None = None
     failed: bool = False
+    ends_in_gradient: bool = False
 
 
 def _level(method: str) -> str:
@@ -116,6 +123,7 @@ def _points(text: str, program: _Program) -> list[_Point]:
         if not points:
             continue
         point = points[-1]
+        point.ends_in_gradient &= kind not in ("scf", "correlated")
         if kind == "scf" and not displaced:
             displaced = abs(point.energies.setdefault("SCF", float(found[1])) - float(found[1])) > _SAME
             if displaced and (just_printed or not searching):
@@ -125,12 +133,14 @@ def _points(text: str, program: _Program) -> list[_Point]:
             table = np.array([line.split()[1 + element :] for line in found[1].splitlines()], dtype=float)
             # NWChem prints the geometry with it, which tells a numerical gradient from one on the way to a Hessian.
             if table.shape == point.positions.shape or _same_place(point, table[:, :3] * units.length("bohr")):
-                point.gradients[method] = table[:, -3:]
+                point.gradients[method], point.ends_in_gradient = table[:, -3:], True
         elif kind == "failure":
             point.failed = True
         elif kind == "correlated" and not displaced and not _VARIANTS.search(found[1]):
-            point.energies.pop(method := found[1], None)
-            point.energies[method] = float(found[2])
+            method, energy = found[1], float(found[2])
+            if abs(point.energies.pop(method, energy) - energy) > _SAME:  # run again with other settings
+                point.gradients.pop(method, None)
+            point.energies[method] = energy
         elif kind == "dipole" and not displaced:
             point.dipole = list(map(float, found.groups()))
     return points
@@ -153,8 +163,9 @@ def _record(point: _Point, highest: str) -> dict[str, object]:
 
 def parse(text: str, keep: slice, name: str) -> Contents | None:
     """None for any other file. "energy" is that of the highest method, to which the forces belong."""
-    if (program := next((p for p in _PROGRAMS if p.banner in text[:100_000]), None)) is None:
+    if (program := next((p for p in _PROGRAMS if re.search(p.banner, text[:100_000])), None)) is None:
         return None
+    text = re.sub(program.guess, "", text)
     try:
         points = [point for point in _points(text, program) if point.energies or point.failed]
     except DataError:
@@ -164,13 +175,15 @@ def parse(text: str, keep: slice, name: str) -> Contents | None:
     if program.end in text and not points:  # such as a plane-wave calculation
         return None
     # A job that was stopped may have been on its way to a higher level.
-    for last in points[-1:]:
-        last.failed |= program.end not in text and not last.gradients
+    cause = "A calculation in it did not converge or did not finish."
+    if program.end not in text and points and not (points[-1].failed or points[-1].ends_in_gradient):
+        if not any(point.failed for point in points):
+            cause = f"It lacks the line {program.end!r}, so the job may not have finished.{program.advice}"
+        points[-1].failed = True
     if not (sound := [point for point in points if not point.failed]):
-        raise DataError("Its calculation did not converge or did not finish. Run it again, or leave this file out.")
+        raise DataError(f"{cause} Run it again, or leave this file out.")
     if lost := len(points) - len(sound):
-        message = f"{name}: left out {lost} of its {len(points)} geometries, which did not converge or finish."
-        warnings.warn(message, PesmithWarning, stacklevel=2)
+        warnings.warn(f"{name}: left out {lost} of its {len(points)} geometries. {cause}", PesmithWarning, stacklevel=2)
     highest = _highest([method for point in sound for method in point.energies])
     frames = select(len(sound), keep)
     sound = [sound[frame] for frame in frames]
