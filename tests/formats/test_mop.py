@@ -1,8 +1,10 @@
+import gzip
+
 import numpy as np
 import pytest
 
 from pesmith import DataError
-from pesmith.formats.mop import read_mop, write_mop
+from pesmith.formats.mop import is_operator_file, read_mop, write_mop
 
 HARTREE = 219474.63
 CURRENT = """#0 MidasOperator
@@ -40,6 +42,12 @@ def test_every_layout_gives_the_same_force_field(tmp_path, text):
     field = read(tmp_path, text)
     np.testing.assert_allclose(field.frequencies, HARTREE * np.array([0.01, 0.04]), rtol=1e-6)
     assert field.potential(np.array([[2.0, 3.0]]))[0] == pytest.approx(HARTREE * (0.02 + 0.18 - 0.0012), rel=1e-6)
+
+
+def test_a_compressed_file_is_an_operator_file(tmp_path):
+    (path := tmp_path / "a.MOP.gz").write_bytes(gzip.compress(OLDER.encode()))
+    assert is_operator_file(path) and not is_operator_file("a.mop.pes")
+    np.testing.assert_array_equal(read_mop(path).frequencies, read(tmp_path, OLDER).frequencies)
 
 
 def test_what_is_written_reads_back(tmp_path):

@@ -14,6 +14,7 @@ from pesmith.arrays import Array
 from pesmith.errors import DataError
 from pesmith.files import PathLike, write_text
 from pesmith.formats.text import naming, read_text
+from pesmith.formats.unpacking import unpacked_name
 from pesmith.vibration.operators import HIGHEST_POWER, MOST_COUPLED, ForceField, Operator
 from pesmith.vibration.result import Spectrum
 
@@ -28,7 +29,7 @@ Term = tuple[Line, float, list[int]]  # the coefficient, and each mode as often 
 
 
 def is_operator_file(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".mop"
+    return unpacked_name(Path(path)).lower().endswith((".mop", ".mop.zip"))
 
 
 def read_mop(path: PathLike) -> ForceField:

@@ -78,15 +78,19 @@ def _unzip(path: Path) -> tuple[str, bytes]:
             raise DataError(f"{error}. Unpack it first.") from None
 
 
+def unpacked_name(path: Path) -> str:
+    return path.stem if path.suffix.lower() in _SUFFIXES else path.name
+
+
 def _decompress(path: Path, size: int) -> tuple[str, bytes]:
-    name, pieces = path.stem if path.suffix.lower() in _SUFFIXES else path.name, []
+    pieces = []
     with path.open("rb") as file:
         opener = next((o for signature, o in _DECOMPRESSORS.items() if file.peek().startswith(signature)), None)
         for piece, total in _pieces(opener(file) if opener else file):
             if opener and file.seekable():
                 _require_modest(total, file.tell(), size)
             pieces.append(piece)
-    return name, b"".join(pieces)
+    return unpacked_name(path), b"".join(pieces)
 
 
 def _require_modest(unpacked: int, packed: int, size: int) -> None:
