@@ -20,7 +20,7 @@ GUIDE = "#6b7480"
 SHADE = "#e6e8eb"
 
 _INK = "#1f2730"
-_WIDTH, _LEFT, _RIGHT, _BOTTOM, _TOP = 3.7, 0.72, 0.16, 0.48, 0.1  # inches
+_WIDTH, _LEFT, _RIGHT, _BOTTOM, _TOP = 3.7, 0.72, 0.16, 0.48, 0.18  # inches; the top holds a multiplier such as 1e-5
 _POINTS = 3000
 _DECADES = 8
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
