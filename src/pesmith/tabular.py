@@ -17,6 +17,7 @@ from pesmith.records import stored
 from pesmith.regression.model import Model
 from pesmith.surface.assessment import coverage, statistics
 from pesmith.surface.calibration import Calibration, cross_calibrated
+from pesmith.surface.diagnosis import Labels, diagnose_labels
 from pesmith.surface.domain import out_of_range
 from pesmith.surface.model_file import read_archive, write_archive
 from pesmith.surface.options import FitOptions
@@ -128,7 +129,7 @@ def fit_table(
     ----------
     source : a table, or several to be joined. Each may end in a slice.
     target : by default the column energy, E or iqa, or else the last.
-    features : by default the columns f1, f2, ..., or else all the other columns of numbers but a row counter.
+    features : by default FEREBUS's f1, f2, ..., or else all the other columns of numbers but a row counter.
     options : those of `pesmith.fit` that do not concern a molecule.
     """
     from pesmith.regression import methods
@@ -153,9 +154,16 @@ def fit_table(
     notes, judged = [reason, *trained.notes], np.isfinite(held.errors[:, 0])
     if copies := len(rows.y) - len(y):
         notes.append(f"Left out copies of rows ({copies}), which would make the held-out errors look too small.")
-    if trained.outliers is not None and len(trained.outliers):
+    if rows.words:
+        notes.append(f"Left out the columns of text: {', '.join(rows.words)}. If one matters, code it as numbers.")
+    places = rows.places[distinct][order]
+    if trained.outliers is None:
+        plain = methods.pose_plain(x, y, FitOptions().kernel, list(rows.features), "gpr", settings.seed)[0]
+        faults = "a feature were missing", "these features do not determine them: check --target and --features"
+        notes.append(diagnose_labels(Labels(y[order], places, "values", "", *faults), plain, held.errors[:, 0])[1])
+    elif len(trained.outliers):
         judged[trained.outliers] = False
-        outliers = name_frames(np.sort(rows.places[distinct][order][trained.outliers]), most=100)
+        outliers = name_frames(np.sort(places[trained.outliers]), most=100)
         notes.append(f"Taken for outliers, and left out of the cross-validation errors: {outliers}.")
     for note in (notes := list(filter(None, notes))):
         warnings.warn(note, PesmithWarning, stacklevel=2)

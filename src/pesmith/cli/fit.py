@@ -5,6 +5,7 @@ import click
 
 from pesmith.cli import options, table_models
 from pesmith.cli.running import Command, say, say_json
+from pesmith.errors import InputError
 
 
 @click.command(cls=Command)
@@ -37,7 +38,7 @@ def fit(
     h2co.npz@:100. Of a table whose columns are not geometries, one column is learned from the others.
     """
     import pesmith
-    from pesmith.formats.tables import NoGeometries
+    from pesmith.formats.tables import NoGeometries, NoHeader
     from pesmith.report import tables
 
     reading, units = options.take_reading(rest), tables.Units.of(unit)
@@ -54,9 +55,15 @@ def fit(
     if frames is None:
         table_models.refuse_molecular({"baseline": baseline, "unit": unit, **reading})
         names = [name.strip() for name in features.split(",")] if features else None
-        summary, text = table_models.fit(
-            data, output, page, target=target, features=names, test=test, **options.given(rest)
-        )
+        try:
+            summary, text = table_models.fit(
+                data, output, page, target=target, features=names, test=test, **options.given(rest)
+            )
+        except NoHeader as error:
+            if not (target or features):
+                raise
+            advice = "--target and --features are for tables. In a file of geometries, --energy-key names the energy."
+            raise InputError(f"{error} {advice}") from None
     else:
         tested = pesmith.read(test, **reading) if test else None
         cheap = options.open_baseline(baseline, reading, frames.numbers, data[0])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from math import isqrt
 
@@ -11,12 +12,22 @@ import numpy as np
 from pesmith.arrays import Array, Indices
 from pesmith.errors import DataError, name_frames, unknown
 from pesmith.files import PathLike
+from pesmith.formats import xyz
 from pesmith.formats.contents import Contents, select
 from pesmith.formats.text import naming, number, read_text, split_table
 
 _MISFIT = 1e-3  # of the longest distance
 _NUMERIC = re.compile(r"[-+−(]?\.?\d")
 _MISSING = ("", "nan", "na", "n/a", "none")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[-AÅK°]|[fp]?s|[np]m|Ha|Eh|cm\^?-1|(?i:ang|angstroms?|bohr|deg|degrees?|rad|m?eV|hartrees?|a\.?u\.?"
+    r"|k(cal|J)/mol)"
+)
+_ANGLE = re.compile(r"theta|phi|angle|dihedral|torsion|[θφ]|^a\d")
+_AS_THEY_STAND = (
+    "To learn one column from the others as they stand, use `pesmith fit --target COLUMN` with no reading options, "
+    "or read_features in Python."
+)
 
 
 class NoHeader(DataError):
@@ -50,6 +61,10 @@ class Columns:
         named = (name for name in self.cells if not name.startswith("Unnamed: "))
         return [name for name in named if any(map(_NUMERIC.match, self.cells[name]))]
 
+    def words(self) -> list[str]:
+        """The columns that hold text and no numbers."""
+        return [name for name, cells in self.cells.items() if any(cells) and not any(map(_NUMERIC.match, cells))]
+
     def matrix(self, names: Sequence[str], rows: Indices | slice = slice(None)) -> Array:
         """(n, len(names)), all of them finite."""
         for name in names:
@@ -62,9 +77,14 @@ class Columns:
         return values
 
 
-def _is_header(cells: list[str], below: list[str]) -> bool:
+def _is_header(wanted: Sequence[str], cells: list[str], below: list[str]) -> bool:
     named = len(cells) > 1 and all(cells[1:]) and all(np.isnan(number(cell)) for cell in cells)
     numeric = sum(bool(_NUMERIC.match(cell)) for cell in below)
+    if named and not numeric and len(below) == len(cells) < 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in below):
+        # Skipping them would let a reader think that they had been heeded.
+        raise DataError(f"It has a row of units ({', '.join(below)[:80]}) under the names of its columns. Remove it.")
+    if wanted and set(wanted) <= set(cells) and numeric and len(below) >= len(cells):
+        return True
     mostly = 2 * numeric >= max(len(cells), len(list(filter(None, below))))
     return named and (mostly or (numeric > 1 and len(below) == len(cells)))
 
@@ -74,9 +94,9 @@ def is_all_numbers(text: str) -> bool:
     return not re.search(r"[^-+.,;\s\deEdD]", text[:1000])
 
 
-def columns(text: str) -> Columns | None:
-    """None if the text is no table."""
-    if (table := split_table(text, _is_header)) is None:
+def columns(text: str, wanted: Sequence[str] = ()) -> Columns | None:
+    """None if the text is no table. The `wanted` names mark the header even of a table with one column of numbers."""
+    if (table := split_table(text, partial(_is_header, wanted))) is None:
         return None
     header, rows = table
     if len(set(header)) < len(header):
@@ -86,11 +106,12 @@ def columns(text: str) -> Columns | None:
     return Columns({name: cells for name, cells in zip(header, zip(*rows, strict=True), strict=True) if name})
 
 
-def read_columns(path: PathLike) -> Columns:
+def read_columns(path: PathLike, wanted: Sequence[str] = ()) -> Columns:
     text = read_text(path)
     with naming(path):
-        if (table := columns(text)) is None:
-            raise DataError("It has no line that names its columns, above rows of numbers.")
+        if "\0" in text or xyz.looks_like(text) or (table := columns(text, wanted)) is None:
+            names = f" ({', '.join(wanted)})" if wanted else ""
+            raise NoHeader(f"It has no line that names its columns{names}, above rows of numbers.")
         return table
 
 
@@ -116,6 +137,8 @@ def _plain(name: str) -> str:
 def _distance_names(names: list[str]) -> list[str]:
     """Those of the distances along the lower triangle, if all are there."""
     count = sum(bool(re.fullmatch(r"r\d+(_\d+)?", name)) for name in names)
+    if count == 1 and any(map(_ANGLE.search, names)):  # a diatomic has no angle
+        return []
     size = (1 + isqrt(1 + 8 * count)) // 2
     pairs = np.transpose(np.tril_indices(size, -1)) + 1
     for spelling in ("r{k}", "r{j}_{i}", "r{j}{i}", "r{i}_{j}", "r{i}{j}"):
@@ -154,7 +177,7 @@ def _embed(distances: Array, frames: Indices) -> Array:
     if (wrong := misfit > _MISFIT * distances.max(axis=1)).any():
         raise DataError(
             f"No geometry has the distances of {name_frames(frames[wrong])}. Columns r0, r1, r2, ... must be those "
-            "between atoms 2-1, 3-1, 3-2, 4-1, ...; angles cannot stand among them."
+            "between atoms 2-1, 3-1, 3-2, 4-1, ...; angles cannot stand among them. " + _AS_THEY_STAND
         )
     return positions
 
@@ -163,8 +186,7 @@ def parse(table: Columns, keep: slice) -> Contents:
     if not holds_geometries(table):
         raise NoGeometries(
             f"Its columns ({', '.join(table.cells)[:200]}) do not give geometries. Name all the distances r0, r1, ... "
-            "or r1_2, r1_3, ..., or the positions x1, y1, z1, .... To learn one column from the others as they "
-            "stand, use `pesmith fit` with no reading options, or read_features in Python."
+            f"or r1_2, r1_3, ..., or the positions x1, y1, z1, .... {_AS_THEY_STAND}"
         )
     frames = select(len(table), keep)
     spelt = {_plain(name): name for name in table.cells}
@@ -174,10 +196,11 @@ def parse(table: Columns, keep: slice) -> Contents:
         return np.column_stack([values.pop(spelt[name]) for name in names])
 
     if cartesians := _vector_names(list(spelt), ""):
-        positions, hint = take(cartesians).reshape(len(frames), -1, 3), ""
+        positions, hint = take(cartesians).reshape(len(frames), -1, 3), _AS_THEY_STAND
         for prefix, key in (("f", "forces"), ("g", "gradients")):
             if names := _vector_names(list(spelt), prefix):
                 values[key] = take(names).reshape(len(frames), -1, 3)
     else:
-        positions, hint = _embed(take(_distance_names(list(spelt))), frames), "PES-Learn's tables are in hartree."
+        positions = _embed(take(_distance_names(list(spelt))), frames)
+        hint = f"PES-Learn's tables are in hartree. {_AS_THEY_STAND}"
     return Contents(frames, np.zeros(positions.shape[:2], dtype=np.intp), positions, values, hint=hint)

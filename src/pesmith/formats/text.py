@@ -87,7 +87,10 @@ def split_table(text: str, is_header: Callable[[Row, Row], bool]) -> tuple[Row, 
     lines = list(islice(rest, _MOST_TITLES + 1))
     for at, line in enumerate(lines[:_MOST_TITLES]):
         delimiter = max(" ,;\t", key=lambda mark: line.count(mark) * (mark != " "))
-        header, below = (_cells([one.lstrip("# ")[:100_000]], delimiter)[0] for one in [*lines[at : at + 2], ""][:2])
+        pair = [one.lstrip("# ")[:100_000] for one in [*lines[at : at + 2], ""][:2]]
+        if delimiter == " " and len(pair[1].split()) == 1:  # a lone column, whose name may have spaces
+            delimiter = "\t"
+        header, below = (_cells([one], delimiter)[0] for one in pair)
         while header and not header[-1]:  # a separator after the last cell
             header.pop()
         if is_header(header, below):
