@@ -48,6 +48,13 @@ def test_a_grid_uses_symmetry_and_gives_the_spectrum(calls, forces):
 
 
 @pytest.mark.filterwarnings("ignore::pesmith.PesmithWarning")
+def test_a_coarse_grids_error_bars_are_of_the_size_of_its_errors(calls):
+    found = pesmith.spectrum(pesmith.fit(pesmith.sample(START, LEVEL, grid="g8").data))
+    z = np.abs(fundamentals(found) - truth()) / [f.std for f in found.fundamentals]
+    assert 0.1 < z.max() < 4
+
+
+@pytest.mark.filterwarnings("ignore::pesmith.PesmithWarning")
 def test_adga_gives_the_spectrum(calls):
     found = pesmith.sample(START, LEVEL, adga=True)
     assert found.tally.computed < 0.7 * found.tally.points

@@ -138,11 +138,15 @@ class Bars:
             total += variance * np.maximum(priors[:, cut].prod(axis=1) - explained, 0.0)
         return total
 
-    def covariance(self, q: Array) -> Array:
-        features, total = self._features(q), np.zeros((len(q), len(q)))
+    def covariance(self, q: Array, densities: Array | None = None) -> Array:
+        """Between the values at q; or between the means over the products of the marginals of (L, n) `densities`."""
+        features = self._features(q)
         priors = [pinned(x[:, None], x, length)[0] for x, length in zip(q.T, self.lengths, strict=True)]
+        if densities is not None:
+            features, priors = [densities @ f for f in features], [densities @ p @ densities.T for p in priors]
+        size, total = len(priors[0]), np.zeros(priors[0].shape)
         for cut, variance, inverse in zip(self.cuts, self.variances, self._diagonal[1], strict=True):
-            outer = reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(q), -1), (features[m] for m in cut))
+            outer = reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(size, -1), (features[m] for m in cut))
             root = outer * (variance * np.sqrt(inverse.ravel()))
             squares = np.einsum("ik,ik->k", root, root)
             root = root[:, squares > 1e-17 * squares.max()]
@@ -252,5 +256,5 @@ class GridVariance:
             total += bar**2 * np.delete(reach, cut, axis=1).sum(axis=1)
         return min(1.0, ratio) * total
 
-    def covariance(self, x: Array) -> Array:
-        return reduce(np.add, (bars.covariance(x) for bars in self.orders))
+    def covariance(self, x: Array, densities: Array | None = None) -> Array:
+        return reduce(np.add, (bars.covariance(x, densities) for bars in self.orders))

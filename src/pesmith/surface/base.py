@@ -78,6 +78,10 @@ class Surface(ABC):
         """(n, n) between the errors of the energies, without the labels' noise; None if it is not known."""
         return None
 
+    def mean_covariance(self, positions: Array, densities: Array) -> Array | None:
+        """(L, L) the same, between the mean energies over (L, n) `densities`, whose rows sum to 1."""
+        return None if (matrix := self.covariance(positions)) is None else densities @ matrix @ densities.T
+
     def dipoles(self, positions: Array) -> Array | None:
         """(n, 3) in e Å; None if they were not learned."""
         return None

@@ -12,6 +12,7 @@ from pesmith.molecule.descriptors import Descriptor
 from pesmith.molecule.duplicates import match
 from pesmith.molecule.symmetry import Symmetry
 from pesmith.records import stored
+from pesmith.regression.kronecker import GridVariance
 from pesmith.regression.model import Model
 from pesmith.surface.assessment import Assessment
 from pesmith.surface.base import Surface
@@ -134,6 +135,12 @@ class LearnedSurface(Surface):
             return matrix
         surface, arranged = self.baseline.arranged(positions, "covariances")
         return None if (cheap := surface.covariance(arranged)) is None else matrix + cheap
+
+    def mean_covariance(self, positions: Array, densities: Array) -> Array | None:
+        if not isinstance(variance := self.model.variance, GridVariance):
+            return super().mean_covariance(positions, densities)
+        # A grid's errors change sign from node to node, and a sample in all dimensions is too sparse to cancel them.
+        return self.calibration.factor**2 * variance.covariance(self.descriptor.features(positions), densities)
 
     def dipoles(self, positions: Array) -> Array | None:
         if self.dipole is not None:

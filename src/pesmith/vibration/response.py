@@ -34,9 +34,22 @@ class Response:
         """(states,) the response to a `change` (n,) of the surface at the points, and its sampling error."""
         return self.weights @ change, np.sqrt(self.weights[:, 1:] ** 2 @ change[1:] ** 2)
 
+    @property
+    def densities(self) -> Array:
+        """(states + 1, n) each state's weights before the ground state's are taken off; then those of the origin."""
+        origin = np.eye(1, len(self.points))
+        lowest = self.weights[self._ground] + origin
+        return np.vstack([self.weights + np.where(self._ground[:, None], origin, lowest), origin])
+
+    @property
+    def _ground(self) -> np.ndarray:
+        return self.weights[:, 0] != 0
+
     def std(self, covariance: Array) -> Array:
-        """(states,) from the (n, n) covariance of the surface at the points."""
-        return np.sqrt(np.maximum(level_variances(self.weights, covariance), 0.0))
+        """(states,) from the covariance of the surface's means over the `densities`."""
+        unit = np.eye(len(covariance))
+        differences = unit[:-1] - np.where(self._ground[:, None], unit[-1], unit[:-1][self._ground])
+        return np.sqrt(np.maximum(level_variances(differences, covariance), 0.0))
 
 
 def level_variances(weights: Array, covariance: Array) -> Array:

@@ -141,7 +141,7 @@ def _of_surface(
     log.info("Finding error bars and intensities")
     with serial_blas():
         response = linear_response(solution.wavefunctions, targets.importance(solution.states))
-    covariance = surface.covariance(well.modes.geometries(response.points))
+    covariance = surface.mean_covariance(well.modes.geometries(response.points), response.densities)
     std = None if covariance is None else response.std(covariance) / WAVENUMBER
     outside = response.shares @ well.is_outside(response.points)
     dipole = surface.dipoles(modes.positions[None])
