@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pesmith.arrays import Array
 from pesmith.errors import ComputationError, InputError
 from pesmith.kernels.fragments import Fragments
 from pesmith.regression.descent import Optimum
@@ -189,37 +190,44 @@ def as_trained(
     return Trained(model, posterior.held_out, notes_on(posterior.jitter, optimum))
 
 
-def _untuned(held_out: HeldOut, problem: Problem, settings: Settings) -> HeldOut:
-    """Leave-one-out errors only at points that had no say in the hyperparameters; NaN at the others.
+def _fit_nested(problem: Problem, settings: Settings) -> tuple[Posterior, Optimum]:
+    """With leave-one-out errors only at points that had no say in the hyperparameters; NaN at the others.
 
     Hundreds of hyperparameters, tuned on values alone, can halve the errors of those very values. If too few points
-    were left over, the tuning is repeated without each fifth of them.
+    are left over, the tuning is repeated without each fifth of them. The mean of the tunings overfits less, too.
     """
-    objective, n, errors = objective_for(problem, settings), len(problem.data), held_out.errors.copy()
-    errors[: _tuning_points(objective, settings)] = np.nan
+    objective, n = objective_for(problem, settings), len(problem.data)
+    require_memory(n, 1, settings)
+    optimum, errors = optimise(objective, settings), np.full((n, 1), np.nan)
+    thetas, spare, first = [optimum.theta], np.arange(n) >= _tuning_points(objective, settings), None
+
+    def left_out(theta: Array) -> tuple[Posterior, HeldOut]:
+        posterior = condition(objective.process_at(theta), objective.data, True, VARIANCE_ROWS)
+        assert posterior.held_out is not None
+        return posterior, posterior.held_out
+
     for k in range(_FOLDS):
-        if np.isfinite(errors).sum() >= _ENOUGH:
+        if (spare | np.isfinite(errors[:, 0])).sum() >= _ENOUGH:
             break
         log.info("Tuning again for cross-validation")
-        fold = np.arange(n)[::-1] * _FOLDS // n == k
-        theta = optimise(replace(objective, data=objective.data[~fold]), settings).theta
-        found = condition(objective.process_at(theta), objective.data, True, VARIANCE_ROWS).held_out
-        assert found is not None
-        errors[fold] = found.errors[fold]
-        if k == 0:  # the last points, on which the learning curve is tested
-            held_out = replace(held_out, curve=found.curve, kind="nested leave-one-out")
+        fold = np.arange(n)[::-1] * _FOLDS // n == k  # first the last points, on which the learning curve is tested
+        thetas.append(optimise(replace(objective, data=objective.data[~fold]), settings).theta)
+        found = left_out(thetas[-1])[1]
+        errors[fold], first = found.errors[fold], first or found
+    posterior, held_out = left_out(np.mean(thetas, axis=0))
+    errors[spare] = held_out.errors[spare]
+    if first:
+        held_out = replace(held_out, curve=first.curve, kind="nested leave-one-out")
     # The variances stay those of the final hyperparameters, which are the ones to be calibrated.
     scale = float(np.sqrt(np.nanmean(errors[:, 0] ** 2 / held_out.variances)))
-    return replace(held_out, errors=errors, scale=scale, flattered=False)
+    return replace(posterior, held_out=replace(held_out, errors=errors, scale=scale, flattered=False)), optimum
 
 
 def train(problem: Problem, settings: Settings, cross_validate: bool = True) -> Trained:
     if (plan := _choose_plan(problem, settings)) is None:
-        posterior, optimum = fit_posterior(problem, settings, cross_validate)
-        flattered = isinstance(problem.kernel, Fragments) and problem.data.slots == 1 and settings.optimiser
-        if flattered and posterior.held_out:
-            posterior = replace(posterior, held_out=_untuned(posterior.held_out, problem, settings))
-        return as_trained("gpr", "cholesky", problem, posterior, optimum)
+        nested = isinstance(problem.kernel, Fragments) and problem.data.slots == 1 and settings.optimiser
+        fitted = _fit_nested(problem, settings) if nested else fit_posterior(problem, settings, cross_validate)
+        return as_trained("gpr", "cholesky", problem, *fitted)
     objective = objective_for(problem, settings)
     optimum = optimise(objective, settings, problem.one_mode)
     attempt = partial(solve, objective.process_at(optimum.theta), problem.data, variance_rows=_variance_rows(settings))
