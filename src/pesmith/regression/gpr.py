@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # Error bars rest on at most this many observations, which keeps a model file under 70 MB.
 VARIANCE_ROWS = 4096
+NESTED = "nested leave-one-out"
 _TUNING_ROWS = 5000
 # Against the yardstick. Lower buys little accuracy, and makes predictions rough at the level of rounding.
 _NOISE_RANGE = (5e-14, 1e2)
@@ -217,7 +218,7 @@ def _fit_nested(problem: Problem, settings: Settings) -> tuple[Posterior, Optimu
     posterior, held_out = left_out(np.mean(thetas, axis=0))
     errors[spare] = held_out.errors[spare]
     if first:
-        held_out = replace(held_out, curve=first.curve, kind="nested leave-one-out")
+        held_out = replace(held_out, curve=first.curve, kind=NESTED)
     # The variances stay those of the final hyperparameters, which are the ones to be calibrated.
     scale = float(np.sqrt(np.nanmean(errors[:, 0] ** 2 / held_out.variances)))
     return replace(posterior, held_out=replace(held_out, errors=errors, scale=scale, flattered=False)), optimum

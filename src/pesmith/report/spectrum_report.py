@@ -38,7 +38,7 @@ def _convergence(spectrum: LearnedSpectrum) -> Plot:
     points, bars, shifts = np.array([(r.points, r.error_bar, r.shift) for r in spectrum.rounds], dtype=float).T
     floor = log_axis(axes, "y", np.r_[bars, shifts, spectrum.goal])
     axes.axhline(spectrum.goal, color=GUIDE, lw=0.8, ls="--", label="tolerance")
-    axes.plot(points, np.maximum(bars, floor), "o-", ms=4, lw=1.6, color=COLOURS[0], label="99% error bar")
+    axes.plot(points, np.maximum(bars, floor), "o-", ms=4, lw=1.6, color=COLOURS[0], label="error bar")
     axes.plot(points, np.maximum(shifts, floor), "D", ms=3.5, color=COLOURS[1], label="move by the last batch")
     legend(axes, "upper right")
     return embed(axes, f"Convergence at {spectrum.level}", "Each move should be within the error bar before it.")

@@ -80,9 +80,7 @@ def fact_rows(spectrum: Spectrum, unit: str = "cm-1") -> list[tuple[str, str]]:
     if isinstance(spectrum, LearnedSpectrum):
         cheap = f", and {spectrum.baseline_points} for the baseline" * bool(spectrum.baseline_points)
         rows.append(("Calculations", f"{spectrum.single_points} at {spectrum.level} ({spectrum.computed} new){cheap}"))
-        rows.append(
-            ("Error bars", f"99% intervals up to {spectrum.rounds[-1].error_bar:.2g} cm-1; wanted {spectrum.goal:g}")
-        )
+        rows.append(("Error bars", f"up to {spectrum.rounds[-1].error_bar:.2g} cm-1; wanted {spectrum.goal:g}"))
     return [row for row in rows if row[1]]
 
 

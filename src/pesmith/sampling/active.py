@@ -15,11 +15,13 @@ import numpy as np
 from pesmith.arrays import Array
 from pesmith.errors import ComputationError, PesmithWarning
 from pesmith.molecule.modes import Modes, atomic_masses, normal_modes
+from pesmith.regression.gpr import NESTED
 from pesmith.sampling import design
 from pesmith.sampling.design import Probe
 from pesmith.sampling.learner import Learner
 from pesmith.sampling.reference import guess_hessian
 from pesmith.sampling.result import LearnedSpectrum, Round
+from pesmith.surface.assessment import Z95
 from pesmith.vibration.matrix import TooLarge
 from pesmith.vibration.result import Spectrum
 from pesmith.vibration.spectrum import spectrum
@@ -27,9 +29,9 @@ from pesmith.vibration.well import WAVENUMBER, find_minimum
 
 log = logging.getLogger(__name__)
 
-# The error bar that must come under the tolerance is this many standard deviations. It is a 99% interval, since
-# every level must be inside its own at once.
-WIDTH = 2.58
+# The error bar that must come under the tolerance is this many standard deviations. Where the points that calibrate
+# it also tuned the fit, it is too narrow by an unknown amount, and gets a margin over the 95% interval.
+_FLATTERED = 2.58
 _GROWTH = 0.15  # of the points so far, in a batch
 _CANDIDATES = 900  # values
 _NUDGE = 0.3  # in q. Energies this far from a candidate along each mode stand for its gradient.
@@ -49,11 +51,6 @@ class Goal:
     budget: int
     seed: int
     options: dict[str, Any]
-
-    @property
-    def std(self) -> float:
-        """The standard deviation to reach, in eV."""
-        return self.tolerance * WAVENUMBER / WIDTH
 
 
 def _tamed(modes: Modes) -> Modes:
@@ -101,6 +98,16 @@ class _Search:
     @property
     def seed(self) -> int:
         return 100_003 * self.goal.seed + self.learner.calls
+
+    @property
+    def width(self) -> float:
+        model = self.learner.model
+        return Z95 if model and model.record.held_out.kind == NESTED else _FLATTERED
+
+    @property
+    def wanted(self) -> float:
+        """The standard deviation to reach, in eV."""
+        return self.goal.tolerance * WAVENUMBER / self.width
 
     @property
     def left(self) -> int:
@@ -170,8 +177,8 @@ class _Search:
 
     def refine(self, probe: Probe, modes: Modes) -> Array:
         """Bring the error bars of another search's levels under this one's goal, and return them."""
-        while (outlook := _Outlook(self.learner, modes, probe, self.seed)).std.max() > self.goal.std and self.left > 0:
-            self._add(partial(outlook.batch, self.goal.std, self.left))
+        while (outlook := _Outlook(self.learner, modes, probe, self.seed)).std.max() > self.wanted and self.left > 0:
+            self._add(partial(outlook.batch, self.wanted, self.left))
         return outlook.std
 
     def _look(self) -> tuple[Probe, _Outlook, float]:
@@ -195,24 +202,28 @@ class _Search:
                 self._explore()
                 continue
             probe, outlook, std = self._look()
-            if final and self.found is None and std < _NEAR * goal.std and self.left > 0:
+            if final and self.found is None and std < _NEAR * self.wanted and self.left > 0:
                 self.found = self._solve(4 * goal.tolerance)
                 continue
             self._record(std, shift)
-            if not final and (std < goal.std or self.left <= 0):
+            if not final and (std < self.wanted or self.left <= 0):
                 return None
-            met = surprise < _SURPRISE and shift < 2 * WIDTH * goal.std and std * max(1.0, surprise) < goal.std
+            met = (
+                surprise < _SURPRISE
+                and shift < 2 * goal.tolerance * WAVENUMBER
+                and std * max(1.0, surprise) < self.wanted
+            )
             if met or self.left <= 0:
                 if (found := self._solve(goal.tolerance / 2)) is None:
                     continue
                 # The final wavefunctions may have a resonance that the earlier ones lacked.
-                self.found, bar = found, WIDTH * max(f.std or 0.0 for f in found.fundamentals)
+                self.found, bar = found, self.width * max(f.std or 0.0 for f in found.fundamentals)
                 if (met := met and bar < 1.3 * goal.tolerance) or self.left <= 0:
                     return self._finish(found, met)
                 probe, outlook, std = self._look()
             before, known = learner.surface, len(learner)
             share = np.sqrt(1 - _CHEAP_SHARE**2) if learner.is_correction else 1.0
-            self._add(partial(outlook.batch, share * goal.std, self.left))
+            self._add(partial(outlook.batch, share * self.wanted, self.left))
             assert before is not None and learner.surface is not None
             surprise = learner.surprise(before, known)
             changes = learner.surface.evaluate(probe.positions, False)[0] - before.evaluate(probe.positions, False)[0]
@@ -220,7 +231,7 @@ class _Search:
 
     def _record(self, std: float, shift: float) -> None:
         self.rounds.append(
-            Round(self.learner.calls, WIDTH * std / WAVENUMBER, None if np.isinf(shift) else shift / WAVENUMBER)
+            Round(self.learner.calls, self.width * std / WAVENUMBER, None if np.isinf(shift) else shift / WAVENUMBER)
         )
         bar = self.rounds[-1].error_bar
         log.info(

@@ -10,7 +10,7 @@ from pesmith.vibration.result import Spectrum
 
 @dataclass(frozen=True)
 class Round:
-    """After so many `points`: the largest 99% `error_bar` of a level, and how far the last batch moved one, in cm-1."""
+    """After so many `points`: the largest `error_bar` of a level, and how far the last batch moved one, in cm-1."""
 
     points: int
     error_bar: float

@@ -226,7 +226,7 @@ def spectrum_from_level(
     seed: int = 0,
     **options: Any,
 ) -> LearnedSpectrum:
-    """Active learning, until the 99% intervals of the levels are within `tolerance` and fresh points confirm it.
+    """Active learning, until the error bars of the levels are within `tolerance` and fresh points confirm it.
 
     `budget` is the most calls of `level`. `options` are those of `spectrum` and of `compute`.
     """
