@@ -87,7 +87,7 @@ class Columns:
 
         if len(jets) <= height:
             return [strip(slice(0, len(jets)))]
-        return thread_map(strip, _blocks(len(jets), height), fewest=4)
+        return thread_map(strip, _blocks(len(jets), height), fewest=2 if kernel.lanes > 1 else 4)
 
     def matrix(self, jets: Array, out: Array | None = None, upper: bool = False) -> Array:
         """The covariance of `jets` with these columns."""

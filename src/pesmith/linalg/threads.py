@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 
 # BLAS limits are process-wide, so only one thread at a time may change them.
 _LIMITING = threading.Lock()
+_LENT: ContextVar[int] = ContextVar("cores lent", default=1)
 
 
 @cache
@@ -35,16 +37,18 @@ def cores() -> int:
 
 
 @contextmanager
-def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread. Yields the number of cores that this leaves to the caller."""
+def serial_blas(lend: bool = False) -> Iterator[int]:
+    """Hold BLAS to one thread. Yields the cores that this leaves to the caller; with `lend`, to nested calls too."""
     if not _LIMITING.acquire(blocking=False):
-        yield 1
+        yield _LENT.get()
         return
     try:
         free = cores()
+        _LENT.set(free if lend else 1)
         with _blas().limit(limits=1):
             yield free
     finally:
+        _LENT.set(1)
         _LIMITING.release()
 
 
@@ -57,6 +61,6 @@ def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task], fewest
             return list(pool.map(function, tasks))
 
 
-def threads_for(rows: int) -> AbstractContextManager[object]:
+def threads_for(rows: int, lend: bool = False) -> AbstractContextManager[object]:
     """The setting for work on matrices of this size. Small ones lose more than they gain from threads."""
-    return serial_blas() if rows < 600 and not device.active() else nullcontext()
+    return serial_blas(lend) if rows < 600 and not device.active() else nullcontext()

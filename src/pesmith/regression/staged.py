@@ -36,7 +36,7 @@ def tune_in_stages(objective: Objective, points: int) -> Optimum:
     for size, previous in zip(sizes, [1, *sizes], strict=False):
         stage = replace(objective, data=objective.data[:size])
         pairs = [(s, y * (size / previous)) for s, y in pairs]
-        with threads_for(stage.rows):
+        with threads_for(stage.rows, lend=True):  # fragments' tiles pay for threads, however small the matrix
             optimum = _descend(stage, theta, pairs)
         theta, evaluations = optimum.theta, evaluations + optimum.evaluations
     return replace(optimum, evaluations=evaluations)
