@@ -29,9 +29,9 @@ from pesmith.vibration.well import WAVENUMBER, find_minimum
 
 log = logging.getLogger(__name__)
 
-# The error bar that must come under the tolerance is this many standard deviations. Where the points that calibrate
-# it also tuned the fit, it is too narrow by an unknown amount, and gets a margin over the 95% interval.
-_FLATTERED = 2.58
+# The error bar that must come under the tolerance is a level's 95% interval, or this many standard deviations: where
+# the points that calibrate it also tuned the fit, and where more than a few levels must be inside theirs at once.
+_WIDE, _FEW_MODES = 2.58, 6
 _GROWTH = 0.15  # of the points so far, in a batch
 _CANDIDATES = 900  # values
 _NUDGE = 0.3  # in q. Energies this far from a candidate along each mode stand for its gradient.
@@ -101,8 +101,8 @@ class _Search:
 
     @property
     def width(self) -> float:
-        model = self.learner.model
-        return Z95 if model and model.record.held_out.kind == NESTED else _FLATTERED
+        nested = self.learner.model is not None and self.learner.model.record.held_out.kind == NESTED
+        return Z95 if nested and len(self.modes) <= _FEW_MODES else _WIDE
 
     @property
     def wanted(self) -> float:
