@@ -8,6 +8,7 @@ import logging
 import warnings
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,9 @@ from pesmith.vibration.well import WAVENUMBER, find_minimum
 
 log = logging.getLogger(__name__)
 
-# The error bar that must come under the tolerance is a level's 95% interval, or this many standard deviations: where
-# the points that calibrate it also tuned the fit, and where more than a few levels must be inside theirs at once.
-_WIDE, _FEW_MODES = 2.58, 6
+# Standard deviations in the error bar that must come under the tolerance. A fit's own points flatter its calibration.
+_FLATTERED = 2.58
+_FEW_MODES = 6
 _GROWTH = 0.15  # of the points so far, in a batch
 _CANDIDATES = 900  # values
 _NUDGE = 0.3  # in q. Energies this far from a candidate along each mode stand for its gradient.
@@ -101,8 +102,10 @@ class _Search:
 
     @property
     def width(self) -> float:
-        nested = self.learner.model is not None and self.learner.model.record.held_out.kind == NESTED
-        return Z95 if nested and len(self.modes) <= _FEW_MODES else _WIDE
+        """Under nested cross-validation: a 95% interval for each of a few levels, or 99% for all of many at once."""
+        if self.learner.model is None or self.learner.model.record.held_out.kind != NESTED:
+            return _FLATTERED
+        return Z95 if len(self.modes) <= _FEW_MODES else NormalDist().inv_cdf(1 - 0.005 / len(self.modes))
 
     @property
     def wanted(self) -> float:
