@@ -17,7 +17,7 @@ from pesmith.errors import InputError
 _HBAR = ase._hbar * ase.J * ase.s  # in eV, Å and u
 _STRAIGHT = 2e-3  # Å, RMS distance from the axis of a linear molecule
 _SYMMETRIC = 1e-3  # Å, between an atom and the image of another
-_DEGENERATE = 0.5  # cm-1
+DEGENERATE = 0.5  # cm-1
 # Atomic Mass Evaluation values, in u, of the rarer isotopes that spectroscopists use.
 _ISOTOPES = {
     "H": (2.014101778, 3.016049281),
@@ -118,7 +118,7 @@ def normal_modes(positions: Array, hessian: Array, masses: Array) -> Modes:
     vectors = (vectors.T @ basis).reshape(len(values), -1, 3)
 
     operations = involutions(positions, masses)
-    clusters = np.split(np.arange(len(values)), 1 + np.flatnonzero(np.diff(_wavenumbers(values)) > _DEGENERATE))
+    clusters = np.split(np.arange(len(values)), 1 + np.flatnonzero(np.diff(_wavenumbers(values)) > DEGENERATE))
     for operation in operations:
         clusters = [part for cluster in clusters for part in _align(vectors, cluster, operation)]
     flat = vectors.reshape(len(values), -1)

@@ -9,11 +9,10 @@ import numpy as np
 
 from pesmith import units
 from pesmith.files import PathLike, write_text
+from pesmith.molecule.modes import DEGENERATE
 from pesmith.report.tables import table
 from pesmith.sampling.result import LearnedSpectrum
 from pesmith.vibration.result import MIXED, Band, Spectrum
-
-_DEGENERATE = 0.5  # cm-1
 
 LEGEND = (
     "Band origins at 0 K. Modes are numbered by rising harmonic frequency. 'change' estimates what a larger "
@@ -44,7 +43,7 @@ def alignment(rows: list[list[str]]) -> str:
 def _shell(label: str, spectrum: Spectrum) -> list[int]:
     """The mode of each quantum in `label`, with degenerate modes named by the first of them."""
     harmonic = np.array([f.harmonic for f in spectrum.fundamentals])
-    first = (abs(harmonic - harmonic[:, None]) < _DEGENERATE).argmax(axis=1)
+    first = (abs(harmonic - harmonic[:, None]) < DEGENERATE).argmax(axis=1)
     return sorted(first[int(k) - 1] for n, k in re.findall(r"(\d*)ν(\d+)", label) for _ in range(int(n or 1)))
 
 

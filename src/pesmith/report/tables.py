@@ -51,11 +51,14 @@ def error_rows(assessment: Assessment, chosen: Units) -> list[list[str]]:
     return [["", "MAE", "RMSE", "largest", "unit"], *rows]
 
 
+def held_out_source(kind: str, n: int, noun: str) -> str:
+    if kind in ("test", "hold-out"):
+        return f"{n} {kind} {noun}{'s' * (n > 1)}"
+    return f"{kind} cross-validation, {n} {noun}s"
+
+
 def error_source(assessment: Assessment) -> str:
-    n = len(assessment.data)
-    if assessment.kind in ("test", "hold-out"):
-        return f"{n} {assessment.kind} frame{'s' * (n > 1)}"
-    return f"{assessment.kind} cross-validation, {n} frames"
+    return held_out_source(assessment.kind, len(assessment.data), "frame")
 
 
 def describe_errors(assessment: Assessment, chosen: Units) -> str:

@@ -1,7 +1,7 @@
 """Models of one value from plain features, their errors and their predictions, as text."""
 
 from pesmith.arrays import Indices
-from pesmith.report.tables import figure, method_rows, table
+from pesmith.report.tables import figure, held_out_source, method_rows, table
 from pesmith.surface.assessment import statistics
 from pesmith.tabular import TableModel, ValueErrors, Values
 
@@ -9,10 +9,7 @@ UNIT = "as in the table"
 
 
 def error_source(held_out: ValueErrors) -> str:
-    n = len(held_out.errors)
-    if held_out.kind in ("test", "hold-out"):
-        return f"{n} {held_out.kind} point{'s' * (n > 1)}"
-    return f"{held_out.kind} cross-validation, {n} points"
+    return held_out_source(held_out.kind, len(held_out.errors), "point")
 
 
 def error_rows(held_out: ValueErrors, name: str, unit: str = UNIT) -> list[list[str]]:
