@@ -162,6 +162,7 @@ class Labeller:
             raise SetupError(f"The level {level.key} has no gradients. Add --no-forces.")
         # Rows are made now, so that their order does not depend on which worker is quickest.
         self.store.add((Point(level.key, geometry) for geometry in positions), is_sample)
+        self.store.reserve(level.passes, positions)
         if isinstance(level, FileLevel) and self.store.folder:
             raise Waiting(level.key, Dataset(self.numbers, positions))
         if self._pool is None:
@@ -175,6 +176,7 @@ class Labeller:
                 proven = proven or not all(outcome.unexplained for outcome in arrived.values())
                 if proven:
                     self.store.add((p for i in held for p in _points(level, positions[i], held[i])), is_sample)
+                    self.store.release(level.passes, positions[[i for i in held if held[i].failure]])
                     held = {}
                 elif len(held) >= min(_STRIKES, len(positions)):
                     raise SetupError(

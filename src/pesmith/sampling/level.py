@@ -38,6 +38,11 @@ class Level(ABC):
         return None
 
     @property
+    def passes(self) -> list[str]:
+        """The keys of the cheaper levels whose results `label` also gives."""
+        return []
+
+    @property
     def has_forces(self) -> bool:
         return True
 
@@ -52,4 +57,4 @@ class Level(ABC):
 
     @abstractmethod
     def label(self, numbers: Indices, positions: Array, forces: bool) -> dict[str, Labels]:
-        """The results by `key`: this level's, and those of any cheaper level that it passed through."""
+        """The results by `key`: this level's, and those that it `passes`."""

@@ -14,6 +14,7 @@ from pesmith.errors import require_extra
 from pesmith.sampling.level import Labels, Level, PointFailed, SetupError
 
 CORRELATED = ("mp2", "df-mp2", "ccsd", "ccsd(t)")
+_PASSES = {"mp2": ("hf",), "ccsd": ("hf", "mp2"), "ccsd(t)": ("hf", "mp2", "ccsd")}
 _SCF_CYCLES = 100
 
 
@@ -34,6 +35,10 @@ class PyscfLevel(Level):
         return f"{self.method}/{self.basis}{extras}" + " all-electron" * (
             self.all_electron and self.method in CORRELATED
         )
+
+    @property
+    def passes(self) -> list[str]:
+        return [replace(self, method=method).key for method in _PASSES.get(self.method, ())]
 
     @property
     def has_forces(self) -> bool:

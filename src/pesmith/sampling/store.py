@@ -154,6 +154,20 @@ class Store:
         with self._reporting(), self._database:
             self._database.executemany(_INSERT, map(row, points))
 
+    def reserve(self, levels: list[str], positions: Array) -> None:
+        """Keep these geometries' places in the order of each level. Points already there stay as they are."""
+        insert = "INSERT OR IGNORE INTO points (level, positions, is_sample) VALUES (?, ?, 0)"
+        self._each(insert, levels, positions)
+
+    def release(self, levels: list[str], positions: Array) -> None:
+        """Give up the places that were reserved and never filled."""
+        delete = "DELETE FROM points WHERE level = ? AND positions = ? AND energy IS NULL AND failure IS NULL"
+        self._each(delete, levels, positions)
+
+    def _each(self, sql: str, levels: list[str], positions: Array) -> None:
+        with self._reporting(), self._database:
+            self._database.executemany(sql, ((level, _bytes(geometry)) for level in levels for geometry in positions))
+
     def forget(self, level: str, positions: Array) -> None:
         """Clear the labels at these geometries, and the modes and plans that may rest on them."""
         clear = "UPDATE points SET energy = NULL, forces = NULL, dipole = NULL WHERE level = ? AND positions = ?"
