@@ -1,6 +1,6 @@
-"""Makes the outputs in this folder again. It needs `nwchem`, `psi4` and `xtb` on the path.
+"""Makes the outputs in this folder again, but for those in CREDITS.txt.
 
-These are from conda-forge's NWChem 7.3.1, Psi4 1.11 and xtb 6.7.1.
+It needs `nwchem`, `psi4` and `xtb` on the path. These are from conda-forge's NWChem 7.3.1, Psi4 1.11 and xtb 6.7.1.
 """
 
 import lzma

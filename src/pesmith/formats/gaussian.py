@@ -1,0 +1,156 @@
+"""Gaussian's outputs: every geometry of every job, in the axes of the input.
+
+ASE stops after the first job, gives dipoles in other axes than the geometry, and takes a killed job's last energy.
+"""
+
+import re
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from ase.units import Bohr, Debye
+
+from pesmith.arrays import Array
+from pesmith.errors import DataError, PesmithWarning
+from pesmith.formats.log_points import UNFINISHED, Point, events, highest
+from pesmith.formats.text import number
+
+_BANNER = r"Entering Gaussian System|This is part of the Gaussian\(R\)"
+_END = "Normal termination of Gaussian"
+_VALUE = r" *(-?\d+\.\d+(?:[DE][-+]\d\d)?)"
+_ROWS = r" -+\n((?: +-?\d.*\n)+) -+\n"
+_METHODS = {
+    "MP2": r"(?:EUMP2 ?|E\(MP2\))=",
+    "MP3": "EUMP3=",
+    "MP4": r"UMP4\(\w+\)=",
+    "MP5": r" MP5 =",
+    "double hybrid": r" E2\(\S+\) =.* E\(\S+\) =",
+    "CC": r"E\(C(?:ORR|orr)\)=",  # at each iteration, of QCISD too
+    "CI": r"E\(CI\)=",
+    "CC(T)": r"\n (?:CCSD|QCISD|BD)\(TQ?\)=",
+    "excited state": r"Total Energy, E\(\S+\) =",
+}
+_PATTERNS = {
+    "geometry": rf"(Input|Z-Matrix|Standard) orientation:.*\n.*\n.*\n.*\n{_ROWS}",
+    "SCF": rf"SCF Done: +E\(\S+\) ={_VALUE}",
+    "unconverged": "Convergence criterion not met",
+    "unstable": "wavefunction has an internal instability",
+    "gradient": rf"Forces \(Hartrees/Bohr\)\n.*\n{_ROWS}",
+    "density": r"Population analysis using the (\S+)",
+    "dipole": rf"Dipole moment \(field-independent basis, Debye\):\n +X={_VALUE} +Y={_VALUE} +Z={_VALUE}",
+    "relaxed dipole": rf"\n Dipole +={_VALUE * 3}",
+    **{method: mark + _VALUE for method, mark in _METHODS.items()},
+}
+_OTHER_LEVEL = 1e-5  # hartree; more than convergence leaves between two runs at one geometry
+
+
+@dataclass(frozen=True)
+class _Job:
+    """`level` is the SCF method, the size of the basis and the highest method; None if no geometry was finished."""
+
+    points: list[Point]
+    level: tuple[str, ...] | None
+
+
+def _turned(dipole: Array, standard: Array, positions: Array, charge: int) -> Array:
+    """From the axes and origin of the `standard` orientation to those of the `positions`; in e bohr."""
+    from scipy.linalg import orthogonal_procrustes
+
+    there, here = standard.mean(axis=0), positions.mean(axis=0)
+    rotation = orthogonal_procrustes(standard - there, positions - here)[0]
+    return dipole @ rotation + charge * (here - there @ rotation) / Bohr
+
+
+def _points(text: str) -> list[Point]:
+    charge = int(found[1]) if (found := re.search(r"Charge = *(-?\d+) Multiplicity", text)) else 0
+    points: list[Point] = []
+    method = density = previous = ""
+    has_input = displaced = unconverged = replaceable = False
+    for kind, found in events(text, _PATTERNS.items()):
+        if kind == "geometry":
+            # Dummy atoms are -1, and the vectors of a cell -2.
+            rows = [row for row in map(str.split, found[2].splitlines()) if not {"-1", "-2"} & set(row[:2])]
+            axes = np.array([row[-3:] for row in rows], dtype=float)
+            if found[1] != "Standard" or previous != "geometry":
+                if not (points and points[-1].is_at(axes)):
+                    points.append(Point([int(row[1]) for row in rows], axes))
+                has_input, displaced, replaceable = found[1] != "Standard", False, True
+        previous = kind
+        if not points or displaced:
+            continue
+        point = points[-1]
+        if kind in ("unconverged", "unstable"):
+            unconverged, replaceable = kind == "unconverged", replaceable or kind == "unstable"
+        elif kind == "SCF" and not replaceable:
+            displaced = True  # for a numerical derivative, whose geometries are not printed
+        elif kind == "SCF" or kind in _METHODS:
+            if kind == "SCF":  # SCF=XQC tries again
+                point.failed, replaceable, unconverged = unconverged, unconverged, False
+            method, point.ends_in_gradient = kind, False
+            point.energies.pop(method, None)
+            point.energies[method] = number(found[1])
+        elif kind == "gradient":
+            point.ends_in_gradient = True
+            if has_input:
+                point.gradients[method] = -np.array([row.split()[-3:] for row in found[1].splitlines()], dtype=float)
+        elif kind == "density":
+            density = "SCF" if found[1] == "SCF" else method
+        elif kind in ("dipole", "relaxed dipole"):
+            owner, unit = (density, Debye / Bohr) if kind == "dipole" else (method, 1.0)
+            dipole = unit * np.array([number(value) for value in found.groups()])
+            point.dipoles[owner] = _turned(dipole, axes, point.positions, charge)
+    return points
+
+
+def _job(text: str) -> _Job:
+    points = _points(text)
+    if points and _END not in text and not points[-1].ends_in_gradient:
+        points[-1].failed = True  # it may have been on its way to a higher level
+    points = [point for point in points if point.energies or point.failed]
+    if not (sound := [point for point in points if not point.failed]):
+        return _Job(points, None)
+    marks = (re.search(mark, text) for mark in (r"SCF Done: +E\((\S+)\)", r"(\d+) basis functions,"))
+    return _Job(points, (*(mark[1] if mark else "" for mark in marks), highest(sound)))
+
+
+def _scf(point: Point | None) -> float:
+    return point.energies.get("SCF", np.nan) if point else np.nan
+
+
+def _at_one_level(jobs: list[_Job]) -> tuple[list[Point], int]:
+    """The points at the first job's level, and how many jobs are at others. Frequencies repeat a job's last point."""
+    level = next((job.level for job in jobs if job.level), None)
+    points: list[Point] = []
+    others, last, kept = 0, None, True
+    for job in (job for job in jobs if job.points):
+        first = job.points[0]
+        repeats = last is not None and not last.failed and last.is_at(first.positions)
+        if job.level is not None:
+            kept = job.level == level and (not repeats or (kept and abs(_scf(last) - _scf(first)) < _OTHER_LEVEL))
+            others += not kept
+        if merged := kept and repeats and not first.failed:
+            points[-1].gradients |= first.gradients
+            points[-1].dipoles |= first.dipoles
+        if kept or job.level is None:
+            points += job.points[merged:]
+        last = job.points[-1] if job.level else last
+    return points, others
+
+
+def read(text: str, name: str) -> tuple[list[Point], str] | None:
+    """The points, and why any of them failed. None for any other file, and for methods without an SCF energy."""
+    if not re.search(_BANNER, text[:100_000]) or "Lengths of translation vectors" in text:
+        return None
+    if found := re.search("Counterpoise corrected energy|ONIOM: extrapolated energy", text):
+        raise DataError(f"Its '{found[0]}' is made of several calculations. Save the results as extended XYZ.")
+    jobs = [_job(part) for part in re.split(rf"(?<={_END})|(?= Entering Gaussian System)", text)]
+    points, others = _at_one_level(jobs)
+    if not points and _END in text:
+        return None
+    if others:
+        message = f"{name}: left out {others} of its jobs, which are at another level of theory than the first."
+        warnings.warn(message, PesmithWarning, stacklevel=2)
+    if any(point.ends_in_gradient and not point.gradients for point in points):
+        message = f"{name}: left out forces whose axes Gaussian did not print. It prints them with NoSymm."
+        warnings.warn(message, PesmithWarning, stacklevel=2)
+    return points, UNFINISHED
