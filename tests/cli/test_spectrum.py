@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 from pathlib import Path
 
@@ -49,6 +50,8 @@ def test_an_exported_operator_gives_the_levels_without_watson_terms(model):
     again = json.loads(run("spectrum", "heavy.mop", "--json", "--states", "5").stdout)
     np.testing.assert_allclose(again["levels"], direct["levels"][:4], atol=0.05)
     assert direct["fundamentals"][-1]["harmonic"] < 3000
+    Path("heavy.MOP.gz").write_bytes(gzip.compress(Path("heavy.mop").read_bytes()))
+    assert run("show", "heavy.MOP.gz", "--json").stdout == run("show", "heavy.mop", "--json").stdout != ""
 
 
 @pytest.mark.parametrize("words", [["--freeze", "x"], ["--isotopes", "1=D"], ["--unit", "x"], ["--csv", "no/a.csv"]])

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from pesmith import DataError
-from pesmith.formats.mop import is_operator_file, read_mop, write_mop
+from pesmith.formats.mop import read_mop, write_mop
+from pesmith.formats.sources import is_operator_file
 
 HARTREE = 219474.63
 CURRENT = """#0 MidasOperator

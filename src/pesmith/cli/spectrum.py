@@ -26,7 +26,8 @@ vibrating = options.together(
 def compute_spectrum(source: str, settings: dict[str, Any], learning: dict[str, Any] | None = None) -> "Spectrum":
     """From the values of the `vibrating` options. `learning` holds the level and the other options for a geometry."""
     import pesmith
-    from pesmith.formats.mop import is_operator_file, read_mop
+    from pesmith.formats.mop import read_mop
+    from pesmith.formats.sources import is_operator_file
 
     frozen = " ".join(settings["freeze"]).replace(",", " ").split()
     if not all(re.fullmatch(r"[0-9]{1,4}", mode) for mode in frozen):

@@ -5,7 +5,6 @@ Both layouts are read, and the current one is written. A line that is not unders
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from pesmith.arrays import Array
 from pesmith.errors import DataError
 from pesmith.files import PathLike, write_text
 from pesmith.formats.text import naming, read_text
-from pesmith.formats.unpacking import unpacked_name
 from pesmith.vibration.operators import HIGHEST_POWER, MOST_COUPLED, ForceField, Operator
 from pesmith.vibration.result import Spectrum
 
@@ -26,10 +24,6 @@ _SECTIONS = ("#1modenames", "#1scalefactors", "#1frequencies", "#1constants", "#
 
 Line = tuple[int, str]
 Term = tuple[Line, float, list[int]]  # the coefficient, and each mode as often as its power
-
-
-def is_operator_file(path: PathLike) -> bool:
-    return unpacked_name(Path(path)).lower().endswith((".mop", ".mop.zip"))
 
 
 def read_mop(path: PathLike) -> ForceField:

@@ -6,10 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pesmith.errors import DataError, install_advice
+from pesmith.files import PathLike
 from pesmith.formats import ase_files, logs, mlatom, npz, outputs, tables, xyz
 from pesmith.formats.contents import Contents
 from pesmith.formats.text import SUFFIXES, decode, naming
-from pesmith.formats.unpacking import unpack
+from pesmith.formats.unpacking import unpack, unpacked_name
 
 
 def load(source: str) -> Contents:
@@ -70,6 +71,10 @@ def _parse_other(name: str, data: bytes, text: str, keep: slice) -> Contents:
         if (found := outputs.parse(text, keep, name)) is None:
             raise
         return found
+
+
+def is_operator_file(path: PathLike) -> bool:
+    return unpacked_name(Path(path)).lower().endswith((".mop", ".mop.zip"))
 
 
 def files_of(source: str) -> list[Path]:

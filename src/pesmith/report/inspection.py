@@ -10,7 +10,7 @@ import numpy as np
 from pesmith.errors import DataError, InputError
 from pesmith.files import PathLike
 from pesmith.formats.datasets import read
-from pesmith.formats.sources import split_slice
+from pesmith.formats.sources import is_operator_file, split_slice
 from pesmith.formats.tables import columns, holds_geometries, is_all_numbers
 from pesmith.formats.text import read_text
 from pesmith.formats.unpacking import TooLarge
@@ -22,7 +22,7 @@ def inspect_other(path: PathLike) -> dict[str, Any] | None:
     """Plain facts of an operator file or a FEREBUS config; None for anything else."""
     if not (path := Path(path)).is_file():
         return None
-    if path.suffix.lower() == ".mop":
+    if is_operator_file(path):
         from pesmith.formats.mop import read_mop
 
         field = read_mop(path)
