@@ -60,6 +60,7 @@ def test_the_program_can_be_interrupted_and_go_on(folder):
     make_run(folder, rest="[optimiser.pso]\nswarm_size = 20\niterations = 100")
     command = [Path(sys.executable).with_name("ferebus"), "--optimiser", "pso", "--no-report"]
     serial = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its child
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=serial) as process:
         next(line for line in process.stdout if line.startswith("DEMO_iqa"))
         process.send_signal(signal.SIGINT)
