@@ -4,11 +4,14 @@ import shutil
 import subprocess
 from dataclasses import replace
 from functools import cache
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
+from ase import Atoms
+from ase.build import molecule
 from click.testing import CliRunner
-from potentials import water_set
+from potentials import water_grid, water_set
 from springs import spring_set
 
 import pesmith
@@ -87,6 +90,15 @@ def delta():
     return pesmith.fit(costly, baseline=pesmith.fit(cheap, noise=1e-9), noise=1e-9)
 
 
+def grid(name):
+    atoms = molecule(name)
+    with TemporaryDirectory() as folder:
+        pytest.importorskip("tblite")
+        surface = pesmith.fit(pesmith.sample(atoms, "xtb", folder, grid="g6", coupling=2, quanta=1, workers=1).data)
+    assert surface.model.solver == "kronecker"
+    return surface
+
+
 def peroxide():
     return spring_set("H2O2", 15)
 
@@ -109,6 +121,9 @@ SURFACES = {
     "elu": network,
     **{name: lambda name=name: reactivated(name) for name in ("selu", "sigmoid", "relu", "softplus")},
     "delta": delta,
+    "water grid": lambda: grid("H2O"),
+    "formaldehyde grid": lambda: grid("H2CO"),
+    "ammonia grid": lambda: grid("NH3"),
 }
 
 
@@ -119,6 +134,8 @@ def test_both_languages_and_the_calculator_agree_with_python(name, tmp_path):
     rng = np.random.default_rng(1)
     positions = training[rng.integers(len(training), size=100)] + 0.03 * rng.standard_normal((100, *training[0].shape))
     positions[0] *= 0.6  # into the wall
+    positions[1:4] = positions[1:4] @ np.linalg.qr(rng.standard_normal((3, 3))).Q * [1, 1, -1] + 2.0
+    positions[4] = -positions[1]
     energies, forces = surface.evaluate(positions, True)
     expected = np.column_stack([energies, -forces.reshape(100, -1)])
     for language in BUILDS:
@@ -139,6 +156,15 @@ def test_a_default_fit_to_exact_labels_agrees_despite_its_huge_weights(forces, t
         gaps = np.abs(run(surface, language, positions, tmp_path) - expected)
         assert gaps[:, 1:].max() < 1e-7
         assert gaps[:, 0].max() < 5 * roughness(surface, positions) < 1e-6
+
+
+def test_a_calculator_on_a_grid_of_exact_labels_goes_on_past_its_first_geometry():
+    data = water_grid()[0]
+    surface = pesmith.fit(data)
+    atoms = Atoms(data.numbers, data.positions[0], calculator=surface.calculator())
+    for positions in water_set(5, spread=0.02).positions:
+        atoms.positions = positions
+        assert atoms.get_forces() == pytest.approx(surface.predict(atoms).forces, abs=1e-5)
 
 
 def test_formaldehyde_agrees_in_energy_and_gradient(public_data, tmp_path):

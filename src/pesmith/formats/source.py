@@ -203,9 +203,9 @@ def _about(surface: LearnedSurface) -> list[str]:
     atoms = [f"{chemical_symbols[z]}{i + 1}" for i, z in enumerate(surface.numbers)]
     lines = [
         f"The potential energy surface of {training.formula}, written by pesmith {__version__}.",
-        f"Learned by {surface.model.method} from {len(training)} frames. Held-out mean absolute error of the "
-        f"energy: {errors['energy']['mae']:.2g} eV. It cannot be trusted far from those frames, and this code does not "
-        "warn of that.",
+        f"Learned by {surface.model.method} from {surface.summary()['n_train']} frames. Held-out mean absolute error "
+        f"of the energy: {errors['energy']['mae']:.2g} eV. It cannot be trusted far from those frames, and this code "
+        "does not warn of that.",
         "",
         "Units: positions in angstrom, energy in eV, gradient in eV/angstrom. Forces are minus the gradient.",
         f"Atom order: {' '.join(atoms)}",

@@ -12,6 +12,24 @@ from pesmith.molecule.symmetry import Symmetry
 from pesmith.records import stored
 
 _EPSILON = np.cross(np.eye(3)[:, None], np.eye(3))  # Levi-Civita
+_NEWTON_STEPS = 16  # enough for moments of inertia 2000 times apart
+
+
+def _cofactors(matrix: Array) -> Array:
+    return np.cross(matrix[[1, 2, 0]], matrix[[2, 0, 1]])
+
+
+def _polar(matrix: Array, planar: bool) -> Array:
+    """U Vᵀ of a (3, 3) `matrix` by arithmetic alone, which a tape can record: Newton's X ← (X + X⁻ᵀ) / 2.
+
+    The cofactors share its singular vectors, and fill in the third singular value, which a plane lacks.
+    """
+    matrix = matrix / np.sqrt(np.sum(matrix * matrix))
+    determinant = _cofactors(matrix)[0] @ matrix[0]
+    turn = matrix + _cofactors(matrix) * (1.0 if planar else determinant / abs(determinant))
+    for _ in range(_NEWTON_STEPS):
+        turn = 0.5 * (turn + (cofactors := _cofactors(turn)) / (cofactors[0] @ turn[0]))
+    return turn
 
 
 @stored("normal-coordinates")
@@ -59,8 +77,12 @@ class NormalCoordinates(Descriptor):
         """y = (x - centre) R; R; and the matrix that takes a small turn of y to its Eckart torque."""
         x = positions - (self.masses * positions).sum(axis=1, keepdims=True) / self.masses.sum()
         anchor = self.masses * self.origin
-        left, _, right = np.linalg.svd(x.real.mT @ anchor)
-        turn = left @ right
+        if x.dtype == object:  # traced, on its way to compiled code
+            planar = np.linalg.matrix_rank(self.origin, tol=1e-4) < 3
+            turn = np.array([_polar(overlap, bool(planar)) for overlap in x.mT @ anchor])
+        else:
+            left, _, right = np.linalg.svd(x.real.mT @ anchor)
+            turn = left @ right
         for _ in range(1 + np.iscomplexobj(x)):
             overlap = (y := x @ turn).mT @ anchor
             inertia = np.trace(overlap, axis1=1, axis2=2)[:, None, None] * np.eye(3) - overlap

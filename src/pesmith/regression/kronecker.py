@@ -130,6 +130,11 @@ class Bars:
                     )
         return total, slopes
 
+    @property
+    def expansion(self) -> tuple[Array, Array]:
+        """Each mode's (g, g) eigenvectors, and the (C, g, ..., g) weights on the products of the `_features`."""
+        return self._axes[1], _spread(self.variances[:, None], 0, self.order) * self._diagonal[2]
+
     def variance(self, q: Array) -> Array:
         squares = [np.square(f) for f in self._features(q)]
         priors, total = pinned(q, q, self.lengths)[0], np.zeros(len(q))  # type: ignore[arg-type]

@@ -11,6 +11,7 @@ from pesmith.arrays import Array, Indices
 from pesmith.errors import InputError
 from pesmith.molecule.dataset import Dataset
 from pesmith.regression.expansion import Expansion
+from pesmith.regression.kronecker import Bars, GridMean
 from pesmith.regression.mixture import Average
 from pesmith.regression.model import Mean
 from pesmith.regression.network import Network, polynomial
@@ -61,12 +62,16 @@ def _trace(surface: Surface, positions: Array) -> tuple[list[Piece], Any]:
         raise InputError("Only a surface from `pesmith fit`, on baselines from `pesmith fit`, can be written as code.")
     mean, x = surface.model.mean, surface.descriptor.features(positions)[0]
     members = mean.members if isinstance(mean, Average) else (mean,)
-    pieces, direct = [], 0.0 if surface.wall is None else surface.wall.energy(positions)[0]
+    pieces: list[Piece] = []
+    direct = 0.0 if surface.wall is None else surface.wall.energy(positions)[0]
     for member in members:
         if isinstance(member, Expansion) and member.parts:
             member, quadratic = member.parts
             direct = direct + quadratic.evaluate(x[None])[0][0] / len(members)
-        pieces.append((1.0 / len(members), member, x))
+        if isinstance(member, GridMean):  # a piece for each order
+            pieces += [(1.0, GridMean((bars,), member.offset * (bars.order == 1)), x) for bars in member.orders]
+        else:
+            pieces.append((1.0 / len(members), member, x))
     if surface.baseline is None:
         return pieces, direct
     cheap = surface.baseline.require_surface("code that stands alone")
@@ -79,6 +84,8 @@ def _call(piece: Piece, tape: Tape) -> Call:
     share, mean, x = piece
     if isinstance(mean, Expansion):
         return routines.kernel_sum, kernel_tables(mean, x, share, tape)
+    if isinstance(mean, GridMean):
+        return routines.grid_sum, _grid_tables(mean.orders[0], tape.nodes(x))
     if not isinstance(mean, Network):
         raise InputError(f"A model of the kind {type(mean).__name__} cannot be written as code.")
     inputs = mean.inputs(x[None])[0][0]
@@ -94,6 +101,13 @@ def _call(piece: Piece, tape: Tape) -> Call:
         activation,
         factor,
     )
+
+
+def _grid_tables(bars: Bars, inputs: Indices) -> tuple[Any, ...]:
+    (vectors, weights), (modes, size) = bars.expansion, bars.nodes.shape
+    places = np.indices(weights.shape[1:]).ravel()
+    functions = modes, inputs, size, bars.nodes.ravel(), bars.lengths, vectors.ravel()
+    return *functions, *bars.cuts.shape, bars.cuts.ravel(), weights[0].size, places, weights.ravel()
 
 
 @cache
@@ -117,6 +131,9 @@ def _quickest(piece: Piece, tape: Tape) -> Call:
         return partial(_vectorised, mean.compiled.at), (tape.nodes(x), share)
     if isinstance(mean, Expansion) and mean.centres[:, 0].size * np.prod(mean.kernel.images) < _SCALAR_WORK:
         return _compiled(routines.kernel_sum), kernel_tables(mean, x, share, tape)
+
+    if isinstance(mean, GridMean):
+        return _compiled(routines.grid_sum), _call(piece, tape)[1]
 
     def in_numpy(features: Array) -> tuple[Any, Array]:
         values, slopes = mean.evaluate(features[None], True)

@@ -202,6 +202,58 @@ def kernel_sum(
     return sums[2 * links] + sums[2 * links + 1]
 
 
+def grid_sum(
+    v: Array,
+    g: Array,
+    modes: int,
+    inputs: Indices,
+    size: int,
+    nodes: Array,
+    lengths: Array,
+    vectors: Array,
+    cuts: int,
+    order: int,
+    members: Indices,
+    cells: int,
+    places: Indices,
+    weights: Array,
+) -> float:
+    """The bar potentials of one order: over each cut's cells, a weight times one function of each of its modes.
+
+    Those are the pinned kernels at the mode's `size` nodes, turned by its `vectors`.
+    """
+    f = np.zeros(3 * modes * size)  # each function, its slope, and the weight on it
+    for m in range(modes):
+        a = v[inputs[m]] / lengths[m]
+        for j in range(size):
+            b = nodes[m * size + j] / lengths[m]
+            apart = math.exp(-0.5 * (a - b) * (a - b))
+            near = math.exp(-0.5 * (a * a + b * b))
+            value = apart - near
+            if math.fabs(a * b) < 1.0:
+                value = near * math.expm1(a * b)
+            for k in range(size):
+                f[3 * (m * size + k)] += value * vectors[(m * size + j) * size + k]
+                f[3 * (m * size + k) + 1] += (b * apart - a * value) / lengths[m] * vectors[(m * size + j) * size + k]
+    total = 0.0
+    for cut in range(cuts):
+        for cell in range(cells):
+            # Leave out each mode in turn; the last round, which leaves out none, gives the term itself.
+            for absent in range(order + 1):
+                value = weights[cut * cells + cell]
+                for k in range(order):
+                    if k != absent:
+                        value = value * f[3 * (members[cut * order + k] * size + places[k * cells + cell])]
+                if absent < order:
+                    f[3 * (members[cut * order + absent] * size + places[absent * cells + cell]) + 2] += value
+                else:
+                    total += value
+    for m in range(modes):
+        for k in range(size):
+            g[inputs[m]] += f[3 * (m * size + k) + 1] * f[3 * (m * size + k) + 2]
+    return total
+
+
 def network_sum(
     v: Array,
     g: Array,
