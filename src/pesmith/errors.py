@@ -50,7 +50,7 @@ def install_advice(extra: str) -> str:
     return f"In pesmith's folder, run: pip install '.[{extra}]'"
 
 
-def name_frames(indices: Iterable[int], most: int = 12) -> str:
+def name_frames(indices: Iterable[object], most: int = 12) -> str:
     """'frame 7' or 'frames 7, 19'. Frames count from 0, as in a slice."""
     listed = [str(i) for i in indices]
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""

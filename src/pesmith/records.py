@@ -1,6 +1,7 @@
 """Frozen dataclasses as plain data and back, which is what lets a model file do without pickle.
 
-Only classes marked `@stored(name)` can be rebuilt. Their names and fields are part of the file format.
+Only classes marked `@stored(name)` can be rebuilt. Their names and fields are part of the file format, but for
+fields whose metadata say {"stored": False}.
 """
 
 import dataclasses
@@ -34,7 +35,7 @@ def flatten(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
     if isinstance(value, tuple | list):
         return [flatten(item, arrays, f"{path}.{i}") for i, item in enumerate(value)]
     if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value)]
+        names = [field.name for field in dataclasses.fields(value) if field.metadata.get("stored", True)]
         fields = {name: flatten(getattr(value, name), arrays, f"{path}.{name}") for name in names}
         return {"type": _NAMES[type(value)], "fields": fields}
     return value

@@ -13,12 +13,13 @@ from ase.units import Bohr, Hartree
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pesmith import DataError, InputError, PesmithWarning, read
+from pesmith import DataError, InputError, PesmithWarning, fit, load, read
 
 WATER, VERBOSE, ORCA = (
     lzma.decompress((Path(__file__).parent / "outputs" / f"{name}.out.xz").read_bytes()).decode().replace("\r", "")
     for name in ("gaussian-optimisation", "gaussian-verbose-optimisation", "orca-first-steps")
 )
+ORCA += "****ORCA TERMINATED NORMALLY****\n"
 HEAD, *STEPS = re.split(r"(?= {26}Input orientation:)", WATER)
 END = " Normal termination of Gaussian 09 at Thu Mar 21 12:59:07 2019.\n"
 TRIPLES = """ E2 =    -0.3795333610D-01 EUMP2 =    -0.75402282127453D+02
@@ -84,6 +85,7 @@ def test_every_job_of_a_linked_or_joined_file_is_read(opened, between):
         scf_of(1).replace(" 7 basis functions,", "13 basis functions,"),
         scf_of(1) + TRIPLES,
         scf_of(0).replace("-75.31001", "-75.32001"),  # as with a solvent
+        " Charge =  2 Multiplicity = 1\n" + scf_of(1),
     ],
 )
 def test_jobs_at_another_level_are_left_out_and_counted(opened, other):
@@ -117,9 +119,46 @@ def test_an_unconverged_scf_counts_only_once_another_has_converged(opened):
     assert opened(first + done + END).energies[0] == opened(WATER).energies[0]
 
 
+@pytest.mark.parametrize("kind", ["internal", "RHF -> UHF"])
+def test_a_second_scf_counts_after_an_instability_and_is_otherwise_refused(opened, kind):
+    again = " SCF Done:  E(UB3LYP) =  -75.4000000000     a.u. after    9 cycles\n"
+    data = opened(HEAD + scf_of(0) + f" The wavefunction has an {kind} instability.\n" + again + END)
+    assert data.energies == pytest.approx([-75.4 * Hartree])
+    with pytest.raises(DataError, match="several SCF energies"):
+        opened(HEAD + scf_of(0) + again + END)
+
+
+def test_one_states_energy_never_takes_anothers_forces(opened):
+    first, second = (f" Total Energy, E(TD-HF/TD-KS) =  {energy}\n" for energy in (-74.9, -74.8))
+    with pytest.warns(PesmithWarning, match="left out 1 of its jobs"):
+        data = opened(HEAD + scf_of(0) + first + END + STEPS[0].replace(scf_of(0), scf_of(0) + second) + END)
+    assert data.energies == pytest.approx([-74.9 * Hartree]) and data.forces is None
+
+
+@pytest.mark.parametrize(("mark", "count"), [("Input orientation", 2), ("SCF Done", 4)])
+def test_a_cut_that_loses_no_result_is_still_named(opened, mark, count):
+    cut = WATER.rindex(mark) if count == 4 else len(HEAD + STEPS[0] + STEPS[1]) + 200
+    with pytest.warns(PesmithWarning, match="a job in it did not finish"):
+        assert len(opened(WATER[:cut])) == count
+
+
+def test_files_at_different_levels_are_refused_and_frames_are_named_by_their_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"a": WATER, "b": WATER, "c": VERBOSE, "d": HEAD + scf_of(0) + TRIPLES + END}.items():
+        Path(name).write_text(text)
+    with pytest.raises(DataError, match=r"c: .*not that of a: the SCF method is B97D, not B3LYP"):
+        read(["a", "c"])
+    with pytest.raises(DataError, match=r"the highest method is CC\(T\), not SCF"):
+        read(["a", "d"])
+    assert len(read(["a", "d"], energy_key="scf")) == 5
+    with pytest.warns(PesmithWarning, match="Left out frame b@1: duplicates of frame a@1"):
+        fit(read(["a", "b@1"])).save("model.pes")
+    assert load("model.pes").record.training.files is None
+
+
 def test_the_displacements_of_a_numerical_hessian_are_no_results(opened):
     displaced = STEPS[1][STEPS[1].index(" SCF Done") :]
-    found, expected = opened(HEAD + STEPS[0] + displaced + END), opened(WATER)[:1]
+    found, expected = opened(HEAD + STEPS[0] + 3 * displaced + END), opened(WATER)[:1]
     np.testing.assert_array_equal(found.energies, expected.energies)
     np.testing.assert_array_equal(found.forces, expected.forces)
 
@@ -131,10 +170,12 @@ def test_forces_in_unknown_axes_and_pieced_energies_are_not_taken(opened):
         opened(HEAD + scf_of(0) + " Counterpoise corrected energy =     -75.3\n" + END)
 
 
-@pytest.mark.filterwarnings("ignore:Calculation did not finish")
+@pytest.mark.filterwarnings("ignore:Geometry optimization did not converge")
 @pytest.mark.parametrize("mark", ["ORCA GEOMETRY RELAXATION STEP", "a scan has no such line"])
 def test_each_of_orcas_geometries_has_its_own_energy_and_forces(opened, tmp_path, mark):
-    (tmp_path / "orca.out").write_text(ORCA)
+    (tmp_path / "orca.out").write_text(
+        ORCA[: ORCA.rindex("ORCA GEOMETRY RELAXATION STEP")] + "ORCA TERMINATED NORMALLY"
+    )
     data, images = opened(ORCA.replace("ORCA GEOMETRY RELAXATION STEP", mark)), ase.io.read(tmp_path / "orca.out", ":")
     np.testing.assert_array_equal(data.positions, [atoms.positions for atoms in images])
     np.testing.assert_allclose(data.energies, [atoms.get_potential_energy() for atoms in images], rtol=1e-14)
@@ -143,17 +184,33 @@ def test_each_of_orcas_geometries_has_its_own_energy_and_forces(opened, tmp_path
 
 def test_orcas_unfinished_and_unconverged_steps_are_named(opened):
     loose = ORCA.replace("-613.865073604224", "-613.865073604224 (Wavefunction not fully converged!)")
-    for text in (ORCA[: ORCA.rindex("FINAL SINGLE")], loose):
+    for text in (ORCA[: ORCA.rindex("FINAL SINGLE")], ORCA[: ORCA.rindex("CARTESIAN GRADIENT") + 200], loose):
         with pytest.warns(PesmithWarning, match="left out 1 of its 3"):
             assert len(opened(text)) == 2
 
 
 def test_orcas_last_job_counts_at_one_geometry_and_mixed_levels_are_refused(opened):
     later = "FINAL SINGLE POINT ENERGY      -614.000000000000\n"
-    data = opened(ORCA[: ORCA.index("ORCA GEOMETRY RELAXATION STEP")] + later)
+    with pytest.warns(PesmithWarning, match="the last was taken"):
+        data = opened(ORCA[: ORCA.index("ORCA GEOMETRY RELAXATION STEP")] + later + "ORCA TERMINATED NORMALLY")
     assert data.energies == pytest.approx([-614 * Hartree]) and data.forces is None
-    with pytest.raises(DataError, match="one level of theory"):
-        opened(ORCA + later)
+    for more in (later, " Basis Dimension        Dim             ....   13\n"):
+        with pytest.raises(DataError, match="one level of theory"):
+            opened(ORCA + more)
+    with pytest.raises(DataError, match="both Gaussian and ORCA"):
+        opened(WATER + ORCA)
+
+
+def test_an_optimisation_by_orca_has_forces_on_every_frame(opened):
+    before, mark, after = ORCA.rpartition("CARTESIAN COORDINATES (ANGSTROEM)")
+    closing = "FINAL ENERGY EVALUATION AT THE STATIONARY POINT\n" + mark + after.replace("CARTESIAN GRADIENT", "")
+    np.testing.assert_array_equal(opened(before + closing).forces, opened(ORCA).forces[:2])
+
+
+def test_orcas_mp2_gradient_is_read(opened):
+    text = re.sub(r"CARTESIAN GRADIENT\n-+\n\n", "The final MP2 gradient\n", ORCA)
+    text = re.sub(r"(?m)^ *(\d+) +\w+ +:", r" \1:", text)
+    np.testing.assert_array_equal(opened(text).forces, opened(ORCA).forces)
 
 
 def test_an_ions_dipole_moves_from_orcas_origin_to_that_of_the_geometry(opened):

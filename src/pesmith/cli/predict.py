@@ -6,7 +6,7 @@ import click
 
 from pesmith.cli import atom_models, options, table_models
 from pesmith.cli.running import Command, say, say_json
-from pesmith.errors import PesmithWarning, name_frames
+from pesmith.errors import PesmithWarning
 
 
 @click.command(cls=Command)
@@ -56,7 +56,7 @@ def predict(
         baseline=options.open_baseline(baseline, reading, data.numbers, geometries),
     )
     if found.outside.any():
-        where = name_frames(data.frames[found.outside])
+        where = data.name(found.outside)
         warnings.warn(f"Outside the training data, and not to be trusted: {where}.", PesmithWarning, stacklevel=1)
     if output:
         labelled = pesmith.Dataset(data.numbers, data.positions, found.energy, found.forces)

@@ -1,7 +1,7 @@
 """What every data format's reader returns: a file's numbers as they stand, before keys and units."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class Contents:
     hint : what to tell a user who has to give the energy unit.
     gradients : whether the format holds gradients in the place of forces.
     lower_levels : the keys of energies that the forces and dipoles do not belong to.
+    theory : what the file states of its level of theory, such as {"charge": "0"}.
     """
 
     frames: Indices
@@ -36,6 +37,13 @@ class Contents:
     hint: str = ""
     gradients: bool = False
     lower_levels: tuple[str, ...] = ()
+    theory: Mapping[str, str] = field(default_factory=dict)
+
+
+def difference(theory: Mapping[str, str], other: Mapping[str, str]) -> str:
+    """The first setting that both levels of theory state and do not share, in words; or ""."""
+    unlike = (name for name in theory if other.get(name, theory[name]) != theory[name])
+    return next((f"the {name} is {theory[name]}, not {other[name]}" for name in unlike), "")
 
 
 def select(count: int, keep: slice) -> Indices:

@@ -16,7 +16,7 @@ from pesmith.arrays import Array, Indices
 from pesmith.errors import DataError, InputError, PesmithWarning, choose, name_frames
 from pesmith.files import PathLike, atomic_write
 from pesmith.formats import mlatom, sources, xyz
-from pesmith.formats.contents import Contents
+from pesmith.formats.contents import Contents, difference
 from pesmith.formats.text import naming
 from pesmith.molecule.dataset import Dataset, atom_order, atomic_number
 from pesmith.molecule.elements import check_order
@@ -60,12 +60,14 @@ def read(
         raise InputError("Name at least one data file.")
     elements = None if atoms is None else _elements(atoms)
     parts: list[Dataset] = []
+    theories: dict[tuple[tuple[str, str], ...], str] = {}  # each with its first file
     for name in names:
         with naming(name):
             contents = sources.load(name)
             length = _unit(contents, "length", contents.length_unit, length_unit, units.length_name) or "Å"
             energies = forces = dipoles = None
             if labels:
+                _require_one_theory(contents, energy_key, name, theories)
                 energies, forces = _energies(contents, energy_key), _forces(contents, forces_key, gradients)
                 energy = _unit(contents, "energy", contents.energy_unit, energy_unit, units.energy_name)
                 if energy is None:
@@ -85,7 +87,7 @@ def read(
                 lowest = 0 if energies is None else np.nan_to_num(energies, nan=np.inf).argmin()
                 check_order(target, positions[lowest])
             parts.append(Dataset(target, positions, energies, forces, contents.frames, dipoles))
-    return _join(parts)
+    return _join(parts, names)
 
 
 def write(path: PathLike, dataset: Dataset, **per_frame_values: ArrayLike) -> None:
@@ -97,6 +99,19 @@ def write(path: PathLike, dataset: Dataset, **per_frame_values: ArrayLike) -> No
         scalars[name] = np.asarray(values, dtype=float)
     with atomic_write(path) as stream:
         stream.writelines(frame.encode() for frame in xyz.render(dataset, scalars))
+
+
+def _require_one_theory(
+    contents: Contents, energy_key: str | None, name: str, theories: dict[tuple[tuple[str, str], ...], str]
+) -> None:
+    """With a key, a lower level's energies may be taken from the outputs of a higher."""
+    own = {
+        setting: value for setting, value in contents.theory.items() if not energy_key or setting != "highest method"
+    }
+    for theory, other in theories.items():
+        if unlike := difference(own, dict(theory)):
+            raise DataError(f"Its level of theory is not that of {other}: {unlike}. A surface needs one level.")
+    theories.setdefault(tuple(own.items()), name)
 
 
 def _unit(
@@ -229,11 +244,12 @@ def _orders(numbers: Indices, target: Indices, frames: Indices, name: str) -> In
     return atom_order(numbers, target)
 
 
-def _join(parts: list[Dataset]) -> Dataset:
+def _join(parts: list[Dataset], names: list[str]) -> Dataset:
     """The parts in a row. Where only some have forces or dipoles, the others get NaN."""
     energies = [part.energies for part in parts if part.energies is not None]
     forces = [np.full(p.positions.shape, np.nan) if p.forces is None else p.forces for p in parts]
     dipoles = [np.full((len(p), 3), np.nan) if p.dipoles is None else p.dipoles for p in parts]
+    files = [str(sources.split_slice(name)[0]) for name in names]
     return Dataset(
         parts[0].numbers,
         np.concatenate([part.positions for part in parts]),
@@ -241,4 +257,5 @@ def _join(parts: list[Dataset]) -> Dataset:
         np.concatenate(forces) if any(part.forces is not None for part in parts) else None,
         np.concatenate([part.frames for part in parts]),
         np.concatenate(dipoles) if any(part.dipoles is not None for part in parts) else None,
+        np.repeat(np.array(files, dtype=object), list(map(len, parts))) if len(set(files)) > 1 else None,
     )

@@ -5,18 +5,18 @@ ASE stops after the first job, gives dipoles in other axes than the geometry, an
 
 import re
 import warnings
-from dataclasses import dataclass
 
 import numpy as np
 from ase.units import Bohr, Debye
 
 from pesmith.arrays import Array
 from pesmith.errors import DataError, PesmithWarning
-from pesmith.formats.log_points import UNFINISHED, Point, events, highest
+from pesmith.formats.contents import difference
+from pesmith.formats.log_points import Log, Point, events, highest
 from pesmith.formats.text import number
 
 _BANNER = r"Entering Gaussian System|This is part of the Gaussian\(R\)"
-_END = "Normal termination of Gaussian"
+END = "Normal termination of Gaussian"
 _VALUE = r" *(-?\d+\.\d+(?:[DE][-+]\d\d)?)"
 _ROWS = r" -+\n((?: +-?\d.*\n)+) -+\n"
 _METHODS = {
@@ -34,22 +34,22 @@ _PATTERNS = {
     "geometry": rf"(Input|Z-Matrix|Standard) orientation:.*\n.*\n.*\n.*\n{_ROWS}",
     "SCF": rf"SCF Done: +E\(\S+\) ={_VALUE}",
     "unconverged": "Convergence criterion not met",
-    "unstable": "wavefunction has an internal instability",
+    "unstable": "wavefunction has an .* instability",
     "gradient": rf"Forces \(Hartrees/Bohr\)\n.*\n{_ROWS}",
     "density": r"Population analysis using the (\S+)",
     "dipole": rf"Dipole moment \(field-independent basis, Debye\):\n +X={_VALUE} +Y={_VALUE} +Z={_VALUE}",
     "relaxed dipole": rf"\n Dipole +={_VALUE * 3}",
     **{method: mark + _VALUE for method, mark in _METHODS.items()},
 }
+_THEORY = {
+    "SCF method": r"SCF Done: +E\([RU]O?(\S+)\)",
+    "number of basis functions": r"(\d+) basis functions,",
+    "charge": r"Charge = *(-?\d+) Multiplicity",
+    "multiplicity": r"Multiplicity = *(\d+)",
+}
+_FEWEST_STEPS = 3  # of a numerical derivative, whose geometries are not printed
+_SAME = 1e-8  # hartree
 _OTHER_LEVEL = 1e-5  # hartree; more than convergence leaves between two runs at one geometry
-
-
-@dataclass(frozen=True)
-class _Job:
-    """`level` is the SCF method, the size of the basis and the highest method; None if no geometry was finished."""
-
-    points: list[Point]
-    level: tuple[str, ...] | None
 
 
 def _turned(dipole: Array, standard: Array, positions: Array, charge: int) -> Array:
@@ -62,10 +62,11 @@ def _turned(dipole: Array, standard: Array, positions: Array, charge: int) -> Ar
 
 
 def _points(text: str) -> list[Point]:
-    charge = int(found[1]) if (found := re.search(r"Charge = *(-?\d+) Multiplicity", text)) else 0
+    charge = int(found[1]) if (found := re.search(_THEORY["charge"], text)) else 0
     points: list[Point] = []
     method = density = previous = ""
-    has_input = displaced = unconverged = replaceable = False
+    has_input = unconverged = replaceable = False
+    steps = [0]  # the further SCF energies after each printed geometry
     for kind, found in events(text, _PATTERNS.items()):
         if kind == "geometry":
             # Dummy atoms are -1, and the vectors of a cell -2.
@@ -74,15 +75,16 @@ def _points(text: str) -> list[Point]:
             if found[1] != "Standard" or previous != "geometry":
                 if not (points and points[-1].is_at(axes)):
                     points.append(Point([int(row[1]) for row in rows], axes))
-                has_input, displaced, replaceable = found[1] != "Standard", False, True
+                has_input, replaceable = found[1] != "Standard", True
+                steps.append(0)
         previous = kind
-        if not points or displaced:
+        if points and kind == "SCF" and not replaceable:
+            steps[-1] += bool(steps[-1] or abs(number(found[1]) - points[-1].energies["SCF"]) > _SAME)
+        if not points or steps[-1]:
             continue
         point = points[-1]
         if kind in ("unconverged", "unstable"):
             unconverged, replaceable = kind == "unconverged", replaceable or kind == "unstable"
-        elif kind == "SCF" and not replaceable:
-            displaced = True  # for a numerical derivative, whose geometries are not printed
         elif kind == "SCF" or kind in _METHODS:
             if kind == "SCF":  # SCF=XQC tries again
                 point.failed, replaceable, unconverged = unconverged, unconverged, False
@@ -99,53 +101,57 @@ def _points(text: str) -> list[Point]:
             owner, unit = (density, Debye / Bohr) if kind == "dipole" else (method, 1.0)
             dipole = unit * np.array([number(value) for value in found.groups()])
             point.dipoles[owner] = _turned(dipole, axes, point.positions, charge)
+    if any(0 < count < _FEWEST_STEPS for count in steps):
+        raise DataError("It has several SCF energies for one geometry. Use one level of theory in each job.")
     return points
 
 
-def _job(text: str) -> _Job:
-    points = _points(text)
-    if points and _END not in text and not points[-1].ends_in_gradient:
+def _job(text: str) -> Log:
+    points, stopped = _points(text), END not in text and bool(re.search("orientation:|Link1:", text))
+    if points and stopped and not points[-1].ends_in_gradient:
         points[-1].failed = True  # it may have been on its way to a higher level
     points = [point for point in points if point.energies or point.failed]
     if not (sound := [point for point in points if not point.failed]):
-        return _Job(points, None)
-    marks = (re.search(mark, text) for mark in (r"SCF Done: +E\((\S+)\)", r"(\d+) basis functions,"))
-    return _Job(points, (*(mark[1] if mark else "" for mark in marks), highest(sound)))
+        return Log(points, stopped=stopped)
+    theory = {name: found[1] for name, mark in _THEORY.items() if (found := re.search(mark, text))}
+    return Log(points, theory | {"highest method": highest(sound)}, stopped)
 
 
-def _scf(point: Point | None) -> float:
-    return point.energies.get("SCF", np.nan) if point else np.nan
+def _agree(first: Point, second: Point) -> bool:
+    return all(abs(energy - second.energies.get(m, energy)) < _OTHER_LEVEL for m, energy in first.energies.items())
 
 
-def _at_one_level(jobs: list[_Job]) -> tuple[list[Point], int]:
-    """The points at the first job's level, and how many jobs are at others. Frequencies repeat a job's last point."""
-    level = next((job.level for job in jobs if job.level), None)
+def _at_one_level(jobs: list[Log], theory: dict[str, str]) -> tuple[list[Point], int]:
+    """The points at that level, and how many jobs are at others. Frequencies repeat a job's last point."""
     points: list[Point] = []
     others, last, kept = 0, None, True
     for job in (job for job in jobs if job.points):
         first = job.points[0]
-        repeats = last is not None and not last.failed and last.is_at(first.positions)
-        if job.level is not None:
-            kept = job.level == level and (not repeats or (kept and abs(_scf(last) - _scf(first)) < _OTHER_LEVEL))
-            others += not kept
-        if merged := kept and repeats and not first.failed:
-            points[-1].gradients |= first.gradients
-            points[-1].dipoles |= first.dipoles
-        if kept or job.level is None:
-            points += job.points[merged:]
-        last = job.points[-1] if job.level else last
+        repeated = last if last is not None and not last.failed and last.is_at(first.positions) else None
+        if not job.theory:
+            points += job.points[repeated is not None :]
+            continue
+        kept = not difference(job.theory, theory) and (repeated is None or (kept and _agree(repeated, first)))
+        others, last = others + (not kept), job.points[-1]
+        if kept and repeated is not None:
+            repeated.gradients |= first.gradients
+            repeated.dipoles |= first.dipoles
+            last = last if len(job.points) > 1 else repeated
+        if kept:
+            points += job.points[repeated is not None :]
     return points, others
 
 
-def read(text: str, name: str) -> tuple[list[Point], str] | None:
-    """The points, and why any of them failed. None for any other file, and for methods without an SCF energy."""
+def read(text: str, name: str) -> Log | None:
+    """None for any other file, and for methods without an SCF energy."""
     if not re.search(_BANNER, text[:100_000]) or "Lengths of translation vectors" in text:
         return None
-    if found := re.search("Counterpoise corrected energy|ONIOM: extrapolated energy", text):
-        raise DataError(f"Its '{found[0]}' is made of several calculations. Save the results as extended XYZ.")
-    jobs = [_job(part) for part in re.split(rf"(?<={_END})|(?= Entering Gaussian System)", text)]
-    points, others = _at_one_level(jobs)
-    if not points and _END in text:
+    if found := re.search("Counterpoise corrected energy|ONIOM: extrapolated energy|After PCM corrections", text):
+        raise DataError(f"Its energy is pieced from several calculations ('{found[0]}'). Save it as extended XYZ.")
+    jobs = [_job(part) for part in re.split(rf"(?<={END})|(?= Entering Gaussian System)", text)]
+    theory = next((job.theory for job in jobs if job.theory), {})
+    points, others = _at_one_level(jobs, theory)
+    if not points and END in text:
         return None
     if others:
         message = f"{name}: left out {others} of its jobs, which are at another level of theory than the first."
@@ -153,4 +159,4 @@ def read(text: str, name: str) -> tuple[list[Point], str] | None:
     if any(point.ends_in_gradient and not point.gradients for point in points):
         message = f"{name}: left out forces whose axes Gaussian did not print. It prints them with NoSymm."
         warnings.warn(message, PesmithWarning, stacklevel=2)
-    return points, UNFINISHED
+    return Log(points, theory, any(job.stopped for job in jobs))

@@ -13,6 +13,7 @@ from pesmith.errors import DataError, PesmithWarning
 from pesmith.formats.contents import Contents, common_size, gather, select
 
 UNFINISHED = "A calculation in it did not converge or did not finish."
+FINAL = "final"  # for a method that is not known
 _LEVELS = ("scf", "mp", "cc")
 
 
@@ -43,6 +44,16 @@ class Point:
         return record
 
 
+@dataclass(frozen=True)
+class Log:
+    """`cause` is why any of the `points` failed. `stopped` marks a job that did not finish, even if none did."""
+
+    points: list[Point]
+    theory: dict[str, str] = field(default_factory=dict)
+    stopped: bool = False
+    cause: str = UNFINISHED
+
+
 def events(text: str, patterns: Iterable[tuple[str, str]]) -> list[tuple[str, re.Match[str]]]:
     """Every match with its pattern's name, in the order of the text."""
     found = [(kind, match) for kind, pattern in patterns for match in re.finditer(pattern, text, re.MULTILINE)]
@@ -59,12 +70,17 @@ def highest(points: list[Point]) -> str:
     return max(reversed(methods), key=lambda method: {"scf": 0, "mp": 1}.get(_level(method), 2))
 
 
-def contents(points: list[Point], keep: slice, name: str, cause: str = UNFINISHED) -> Contents:
-    """ "energy" is that of the highest method, to which the forces belong. `cause` is why points have failed."""
+def contents(log: Log, keep: slice, name: str) -> Contents:
+    """ "energy" is that of the highest method, to which the forces belong."""
+    points, cause = log.points, log.cause
     if not (sound := [point for point in points if not point.failed]):
         raise DataError(f"{cause} Run it again, or leave this file out.")
     if lost := len(points) - len(sound):
         warnings.warn(f"{name}: left out {lost} of its {len(points)} geometries. {cause}", PesmithWarning, stacklevel=2)
+    elif log.stopped:
+        warnings.warn(
+            f"{name}: a job in it did not finish, so geometries may be missing.", PesmithWarning, stacklevel=2
+        )
     method, frames = highest(sound), select(len(sound), keep)
     sound = [sound[frame] for frame in frames]
     common_size([len(point.numbers) for point in sound], frames)
@@ -77,4 +93,5 @@ def contents(points: list[Point], keep: slice, name: str, cause: str = UNFINISHE
         "Å",
         binding=True,
         lower_levels=tuple(level for level in _LEVELS if level != _level(method)),
+        theory=log.theory | ({} if method == FINAL else {"highest method": method}),
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from pesmith import units
 from pesmith.errors import DataError
-from pesmith.formats.log_points import UNFINISHED, Point, events
+from pesmith.formats.log_points import UNFINISHED, Log, Point, events
 from pesmith.molecule.dataset import atomic_number
 
 _VALUE = r"[ \t=:]+(-\d+\.\d{6,})"
@@ -120,8 +120,8 @@ def _points(text: str, program: _Program) -> list[Point]:
     return points
 
 
-def read(text: str) -> tuple[list[Point], str] | None:
-    """The points, and why any of them failed. None for any other file."""
+def read(text: str) -> Log | None:
+    """None for any other file."""
     if (program := next((p for p in _PROGRAMS if re.search(p.banner, text[:100_000])), None)) is None:
         return None
     text = re.sub(program.guess, "", text)
@@ -133,4 +133,4 @@ def read(text: str) -> tuple[list[Point], str] | None:
         if not any(point.failed for point in points):
             cause = f"It lacks the line {program.end!r}, so the job may not have finished.{program.advice}"
         points[-1].failed = True
-    return points, cause
+    return Log(points, cause=cause)

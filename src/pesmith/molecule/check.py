@@ -1,11 +1,11 @@
 """The check that runs before every fit. It refuses faulty data and never guesses a repair."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pesmith.arrays import Array
-from pesmith.errors import DataError, name_frames
+from pesmith.errors import DataError
 from pesmith.molecule import scales
 from pesmith.molecule.dataset import Dataset
 from pesmith.molecule.duplicates import match, pair_distances
@@ -35,7 +35,7 @@ def check(data: Dataset, *, forces: bool = True) -> Checked:
     if len(data.numbers) < 2:
         raise DataError("A surface needs at least 2 atoms.")
     if not forces:
-        data = Dataset(data.numbers, data.positions, data.energies, None, data.frames, data.dipoles)
+        data = replace(data, forces=None)
     _require_three(data)
     _require_finite(data)
     notes = scales.check_lengths(data.numbers, data.positions, _energies(data))
@@ -61,7 +61,7 @@ def _energies(data: Dataset) -> Array:
 
 def _refuse(data: Dataset, faulty: np.ndarray | np.bool, message: str) -> None:
     if faulty.any():
-        raise DataError(message.format(name_frames(data.frames[faulty])))
+        raise DataError(message.format(data.name(faulty)))
 
 
 def _require_three(data: Dataset, *reasons: str) -> None:
@@ -133,8 +133,8 @@ def _distinct(data: Dataset) -> tuple[Dataset, list[str]]:
     notes = []
     if repeated.any():
         notes.append(
-            f"Left out {name_frames(data.frames[repeated])}: duplicates of "
-            f"{name_frames(data.frames[np.unique(original[repeated])])}, up to rotation, reflection and "
+            f"Left out {data.name(repeated)}: duplicates of "
+            f"{data.name(np.unique(original[repeated]))}, up to rotation, reflection and "
             "exchange of like atoms. Copies would make the held-out errors look too small."
         )
     if conflicting.any():
@@ -144,7 +144,7 @@ def _distinct(data: Dataset) -> tuple[Dataset, list[str]]:
         if force_gaps[members].max() > _FORCE_CONFLICT:
             gap += f" and forces {force_gaps[members].max():.3g} eV/Å apart"
         notes.append(
-            f"Left out {name_frames(data.frames[conflicting])}: conflicting labels on the same geometry. "
-            f"At worst, {name_frames(data.frames[members])} have {gap}."
+            f"Left out {data.name(conflicting)}: conflicting labels on the same geometry. "
+            f"At worst, {data.name(members)} have {gap}."
         )
     return data[~(repeated | conflicting)], notes

@@ -1,6 +1,6 @@
 """Geometries of one molecule with their labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from ase.formula import Formula
 from numpy.typing import ArrayLike
 
 from pesmith.arrays import Array, Indices
-from pesmith.errors import DataError
+from pesmith.errors import DataError, name_frames
 from pesmith.records import stored
 
 
@@ -54,6 +54,7 @@ class Dataset:
     forces : (n, N, 3), minus the gradient, in eV/Å, or None. NaN marks a frame that has none.
     frames : (n,) where each geometry stood in its file, counted from 0. Messages name frames by it.
     dipoles : (n, 3), in e Å and in the axes of the positions, or None. NaN marks a frame that has none.
+    files : (n,) the file of each frame, if several were joined; or None. Model files do not keep them.
     """
 
     numbers: Indices
@@ -62,6 +63,7 @@ class Dataset:
     forces: Array | None
     frames: Indices
     dipoles: Array | None
+    files: np.ndarray | None = field(metadata={"stored": False})
 
     def __init__(
         self,
@@ -71,6 +73,7 @@ class Dataset:
         forces: ArrayLike | None = None,
         frames: ArrayLike | None = None,
         dipoles: ArrayLike | None = None,
+        files: np.ndarray | None = None,
     ) -> None:
         elements = _shaped("atomic numbers", numbers, (-1,))
         if not np.isin(elements, np.arange(1, len(chemical_symbols))).all():
@@ -84,6 +87,7 @@ class Dataset:
             forces=None if forces is None else _shaped("forces", forces, geometries.shape),
             frames=np.arange(n) if frames is None else _shaped("frames", frames, (n,)).astype(np.intp),
             dipoles=None if dipoles is None else _shaped("dipoles", dipoles, (n, 3)),
+            files=files,
         )
 
     @property
@@ -100,9 +104,16 @@ class Dataset:
     def __getitem__(self, index: Any) -> "Dataset":
         """The frames at an index, a slice, a list of indices or a mask."""
         keep = np.atleast_1d(np.arange(len(self))[index])
-        labels = (None if values is None else values[keep] for values in (self.energies, self.forces, self.dipoles))
-        energies, forces, dipoles = labels
-        return Dataset(self.numbers, self.positions[keep], energies, forces, self.frames[keep], dipoles)
+        optional = self.energies, self.forces, self.dipoles, self.files
+        energies, forces, dipoles, files = (None if values is None else values[keep] for values in optional)
+        return Dataset(self.numbers, self.positions[keep], energies, forces, self.frames[keep], dipoles, files)
+
+    def name(self, index: Any, most: int = 12) -> str:
+        """The frames at `index`, in order, for a message: 'frames 7, 19', or 'frames a.out@0, b.out@0'."""
+        if self.files is None:
+            return name_frames(np.sort(self.frames[index]), most)
+        places = sorted(zip(self.files[index], self.frames[index].tolist(), strict=True))
+        return name_frames((f"{file}@{frame}" for file, frame in places), most)
 
     def __repr__(self) -> str:
         labels = [name for name in ("energies", "forces", "dipoles") if getattr(self, name) is not None]

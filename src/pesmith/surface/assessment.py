@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pesmith.arrays import Array
-from pesmith.errors import DataError, name_frames
+from pesmith.errors import DataError
 from pesmith.molecule.check import force_fault
 from pesmith.molecule.dataset import Dataset
 from pesmith.molecule.scales import energy_unit_advice
@@ -21,7 +21,7 @@ def require_test_labels(data: Dataset) -> Array:
     if data.energies is None or not len(data):
         raise DataError("The test data have no energies to compare with.")
     if not (finite := np.isfinite(data.energies) & np.isfinite(data.positions).all(axis=(1, 2))).all():
-        raise DataError(f"Numbers are missing or not finite in test {name_frames(data.frames[~finite])}.")
+        raise DataError(f"Numbers are missing or not finite in test {data.name(~finite)}.")
     return data.energies
 
 

@@ -138,8 +138,8 @@ class Surface(ABC):
     def test(self, data: Dataset, *, baseline: "Dataset | Surface | None" = None) -> Assessment:
         """The errors on labelled frames. Forces are judged on the frames that have them."""
         energies = require_test_labels(data)
-        if len(seen := data.frames[self._trained_on(data)]):
-            message = f"The surface was trained on test {name_frames(seen)}, so these errors flatter it."
+        if len(data.frames[seen := self._trained_on(data)]):
+            message = f"The surface was trained on test {data.name(seen)}, so these errors flatter it."
             warnings.warn(message, PesmithWarning, stacklevel=2)
         found = self.predict(data, forces=data.forces is not None, baseline=baseline)
         force_errors = None if found.forces is None else found.forces - data.forces
@@ -171,8 +171,8 @@ class Surface(ABC):
             raise DataError(f"Positions must have shape ({atoms}, 3) or (n, {atoms}, 3), not {positions.shape}.")
         distances = pair_distances(positions)
         if not (sound := ((distances > 1e-6) & (distances < 1e100)).all(axis=1)).all():
-            frames = geometries.frames[~sound] if isinstance(geometries, Dataset) else np.flatnonzero(~sound)
-            raise DataError(f"Positions are not finite, or two atoms coincide, in {name_frames(frames)}.")
+            frames = geometries.name(~sound) if isinstance(geometries, Dataset) else name_frames(np.flatnonzero(~sound))
+            raise DataError(f"Positions are not finite, or two atoms coincide, in {frames}.")
         rows = np.arange(len(positions))[:, None]
         if orders is not None:
             positions = positions[rows, orders]

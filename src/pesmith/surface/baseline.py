@@ -26,7 +26,7 @@ def look_up(data: Dataset, labels: Dataset) -> Dataset:
 def require_labels(data: Dataset | None, kind: str, labels: Dataset) -> None:
     if data is not None and (lacking := np.isnan(np.array(look_up(data, labels).energies))).any():
         raise DataError(
-            f"The baseline has no energy at the geometry of {kind} {name_frames(data.frames[lacking])}. Geometries "
+            f"The baseline has no energy at the geometry of {kind} {data.name(lacking)}. Geometries "
             f"are matched to 1e-5 Å, in any orientation. Add those, or give {MANY} times as many cheap points as "
             "costly ones, so that the baseline can be fitted too."
         )

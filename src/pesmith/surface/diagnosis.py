@@ -13,7 +13,10 @@ from pesmith.regression.outliers import FEWEST, SAMPLE, find_outliers, trial_fit
 
 @dataclass(frozen=True)
 class Labels:
-    """(n,) values and their frames, with the words for them. `mixed` and `unrelated` are the likely faults."""
+    """(n,) values and their frames, with the words for them. `mixed` and `unrelated` are the likely faults.
+
+    `source` names the frames, if they are geometries.
+    """
 
     values: Array
     frames: Indices
@@ -21,11 +24,15 @@ class Labels:
     unit: str = " eV"
     mixed: str = "two methods or two zeros of energy were mixed"
     unrelated: str = "the energies are not those of these geometries: check that both are in the same order"
+    source: Dataset | None = None
+
+    def where(self, index: np.ndarray, most: int = 12) -> str:
+        return self.source.name(index, most) if self.source else name_frames(np.sort(self.frames[index]), most)
 
 
 def diagnose(data: Dataset, problem: Problem, errors: Array) -> tuple[Indices, str]:
     assert data.energies is not None
-    return diagnose_labels(Labels(data.energies, data.frames), problem, errors)
+    return diagnose_labels(Labels(data.energies, data.frames, source=data), problem, errors)
 
 
 def diagnose_labels(data: Labels, problem: Problem, errors: Array) -> tuple[Indices, str]:
@@ -43,7 +50,7 @@ def diagnose_labels(data: Labels, problem: Problem, errors: Array) -> tuple[Indi
         return none, _no_better_than_a_constant(data, errors)
     frames = np.sort(data.frames[wrong])
     return frames, (
-        f"The {data.name} of {name_frames(frames, most=100)} disagree with all the others, by "
+        f"The {data.name} of {data.where(wrong, 100)} disagree with all the others, by "
         f"{np.abs(excess[wrong]).min():.2g}{data.unit} or more, as unconverged calculations would. They spoil the "
         "fit: check or remove them, or fit with --method gpmc --likelihood student-t."
     )
@@ -83,9 +90,9 @@ def _two_groups(data: Labels, problem: Problem, errors: Array) -> str:
         high, gap, explained = _split(gap * high - left)
     if explained < 0.98 or left.std() > errors[sample].std() / 4:
         return ""
-    high, frames = np.append(high, _split(-errors)[0][len(sample) :]), data.frames[: len(errors)]
+    high = np.append(high, _split(-errors)[0][len(sample) :])
     return (
         f"The {data.name} fall into two groups, {gap:.2g}{data.unit} apart, as if {data.mixed}. "
-        f"The higher group is {name_frames(np.sort(frames[high]))}; the lower is "
-        f"{name_frames(np.sort(frames[~high]))}. Fit one group alone."
+        f"The higher group is {data.where(np.flatnonzero(high))}; the lower is "
+        f"{data.where(np.flatnonzero(~high))}. Fit one group alone."
     )

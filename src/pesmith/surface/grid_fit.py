@@ -10,7 +10,7 @@ import numpy as np
 from ase.data import atomic_masses_common
 
 from pesmith.arrays import Array, Indices
-from pesmith.errors import DataError, name_frames
+from pesmith.errors import DataError
 from pesmith.linalg.threads import serial_blas
 from pesmith.molecule.check import check
 from pesmith.molecule.dataset import Dataset
@@ -142,9 +142,7 @@ def _left_out(found: CompleteGrid, orders: list[Bars], count: int) -> tuple[Arra
 def learn_grid(data: Dataset, found: CompleteGrid, options: FitOptions, note: Callable[..., None]) -> LearnedSurface:
     assert data.energies is not None
     if not (finite := np.isfinite(data.energies)).all():
-        raise DataError(
-            f"The energies are missing or not finite in {name_frames(data.frames[~finite])}. Mend or remove that."
-        )
+        raise DataError(f"The energies are missing or not finite in {data.name(~finite)}. Mend or remove that.")
     chance = np.random.default_rng(options.seed).permutation(len(data))[:_KEPT]
     kept = np.unique(np.concatenate([[found.centre], found.frames[0].ravel(), chance]))
     sample = replace(data[kept], forces=None)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pesmith.errors import name_frames
 from pesmith.molecule.dataset import Dataset
 from pesmith.molecule.descriptors import Distances
 from pesmith.molecule.duplicates import pair_distances
@@ -60,7 +59,7 @@ def learn(
     else:
         outliers, judged[trained.outliers] = np.sort(labels.frames[trained.outliers]), False
         finding = (
-            f"Taken for outliers, such as unconverged calculations: {name_frames(outliers, most=100)}. They hardly "
+            f"Taken for outliers, such as unconverged calculations: {labels.name(trained.outliers, 100)}. They hardly "
             "affect the surface, and are left out of the cross-validation errors."
         ) * bool(len(outliers))
     note(finding)
