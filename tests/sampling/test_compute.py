@@ -1,11 +1,13 @@
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
 import sys
 import threading
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,6 +48,13 @@ def test_the_same_command_repeats_nothing_and_the_folder_is_data(calls):
     found = run("predict water.pes water.run --baseline ase:calculators:cheap --json")
     np.testing.assert_allclose(found["energy"], DATA.energies, atol=1e-3, rtol=0)
     assert len(calls()) == 24
+
+
+def test_forces_that_only_some_points_have_are_not_dropped_in_silence(calls):
+    pesmith.compute(DATA, WATER, "run", forces=False, workers=1)
+    pesmith.compute(DATA[:3], WATER, "run", workers=1)
+    with pytest.warns(PesmithWarning, match="Only 3 of the 12 points"):
+        assert pesmith.read("run").forces is None
 
 
 def test_equivalent_geometries_are_computed_once(calls):
@@ -153,6 +162,32 @@ def test_a_dask_cluster_survives_a_killed_worker(calls):
         killer.join()
     assert victim.exitcode
     np.testing.assert_allclose(found.data.energies, data.energies)
+
+
+def test_a_lost_scheduler_is_named_and_the_run_goes_on_without_it(calls):
+    def start(words, log):
+        stack.callback((process := subprocess.Popen([sys.executable, "-m", *words.split()], stderr=log)).wait)
+        stack.callback(process.kill)
+        return process
+
+    def wait_for(condition, process):
+        while not condition():
+            assert process.poll() is None
+            time.sleep(0.02)
+
+    write("water.xyz", Dataset(DATA.numbers, water_set(60).positions))
+    compute, dask = "compute water.xyz --level ase:calculators:slow -o run", "--host 127.0.0.1 --no-dashboard"
+    with ExitStack() as stack, Path("dask.log").open("w") as log, Path("own.log").open("w") as own:
+        scheduler = start(f"dask scheduler {dask} --port 0 --dashboard-address 127.0.0.1:0", log)
+        wait_for(lambda: re.search(r"Scheduler at: +(\S+)\n", Path("dask.log").read_text()), scheduler)
+        address = re.search(r"Scheduler at: +(\S+)", Path("dask.log").read_text())[1]
+        start(f"dask worker {address} {dask} --nthreads 1 --no-nanny", log)
+        client = start(f"pesmith {compute} --cluster {address}", own)
+        wait_for(lambda: len(calls()) >= 10, client)
+        scheduler.kill()
+        assert client.wait(120) == 1
+    assert "connection to the cluster was lost" in (said := Path("own.log").read_text()) and "Traceback" not in said
+    assert run(f"{compute} --json")["reused"] > 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface as Linux does")

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 
 from pesmith import __version__
 from pesmith.arrays import Array, Indices
-from pesmith.errors import DataError, InputError, unknown
+from pesmith.errors import DataError, InputError, PesmithWarning, unknown
 from pesmith.files import PathLike
 from pesmith.molecule.dataset import Dataset
 from pesmith.sampling.level import Labels
@@ -215,6 +216,9 @@ class Store:
             raise DataError(unknown("level", str(name), [counts["level"] for counts in self.counts()]))
         data = self.points(level, "energy IS NOT NULL AND is_sample")
         if data.forces is not None and np.isnan(data.forces).any():
+            if (count := np.isfinite(data.forces[:, 0, 0]).sum()) > 1:  # the centre of a grid has them anyway
+                message = f"Only {count} of the {len(data)} points at {level} have forces, so none are used."
+                warnings.warn(message, PesmithWarning, stacklevel=2)
             return Dataset(data.numbers, data.positions, data.energies, dipoles=data.dipoles)
         return data
 

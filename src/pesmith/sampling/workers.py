@@ -1,5 +1,7 @@
 """Running single points in other processes, here or on a Dask cluster. Workers never see the store."""
 
+import asyncio
+import logging
 import os
 import re
 import shutil
@@ -7,19 +9,22 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from pesmith.arrays import Array, Indices
-from pesmith.errors import InputError, require_extra
+from pesmith.errors import ComputationError, InputError, require_extra
 from pesmith.linalg.memory import default_budget
 from pesmith.linalg.processes import serve
 from pesmith.linalg.threads import cores
 from pesmith.sampling.level import Labels, Level, PointFailed, SetupError
 
+log = logging.getLogger(__name__)
+
+_LOST = "The connection to the cluster was lost. Finished points are kept: run the same command again to go on."
 # Quick points travel in groups that take this long. A kill loses no more than that.
 _GROUP_SECONDS = 0.05
 
@@ -117,6 +122,11 @@ def queue_cluster(description: str) -> Any:
         raise InputError(f"Cannot use --cluster {description} (as in {kind}:cores=8,memory=16GB): {error}") from None
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask logs a traceback for each connection that breaks. One plain error says the same."""
+    return not (record.exc_info and isinstance(record.exc_info[1], OSError | asyncio.CancelledError))
+
+
 class DaskPool:
     """Dask reruns the points of a worker that dies, and gives one up after it has killed several."""
 
@@ -129,6 +139,9 @@ class DaskPool:
 
         self._threads, self._jobs = None, jobs or 1
         with ExitStack() as stack:
+            for handler in logging.getLogger("distributed").handlers:
+                handler.addFilter(_is_news)
+                stack.callback(handler.removeFilter, _is_news)
             target: Any = cluster
             if cluster.partition(":")[0].lower() in ("slurm", "pbs"):
                 # A long calculation holds the GIL, and its worker must not be dropped for silence.
@@ -148,11 +161,24 @@ class DaskPool:
     @property
     def capacity(self) -> int:
         if time.monotonic() > self._counted + 2.0:
-            self._counted, self._slots = time.monotonic(), sum(self._client.nthreads().values())
+            with self._connected():
+                self._counted, self._slots = time.monotonic(), sum(self._client.nthreads().values())
+            if not self._slots:
+                log.info("Waiting for the cluster's workers", extra={"keep": True})
         return 2 * max(self._slots, self._jobs, 8)
 
     def submit(self, *task: Any) -> Future[list[Outcome]]:
-        return self._executor.submit(_label, *task, self._threads)
+        with self._connected():
+            return self._executor.submit(_label, *task, self._threads)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Dask has no one class for this
+            if isinstance(error, OSError) or self._client.status != "running":
+                raise ComputationError(_LOST) from None
+            raise
 
     def is_crash(self, error: BaseException) -> bool:
         from distributed import KilledWorker
@@ -176,7 +202,7 @@ def run(pool: Pool, level: Level, numbers: Indices, positions: Array, forces: bo
         arrived: dict[int, Outcome] = {}
         stop = None
         for future in wait(flying, return_when=FIRST_COMPLETED).done:
-            group, error = flying.pop(future), future.exception()
+            group, error = flying.pop(future), ComputationError(_LOST) if future.cancelled() else future.exception()
             if error is None:
                 arrived.update(zip(group, future.result(), strict=True))
                 slowest = max(outcome.seconds for outcome in future.result())
