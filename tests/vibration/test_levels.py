@@ -16,9 +16,21 @@ from pesmith.formats.mop import read_mop
 from pesmith.molecule.modes import atomic_masses
 from pesmith.vibration.operators import ForceField, Operator
 from pesmith.vibration.vscf import solve_vscf
+from pesmith.vibration.well import find_minimum
 
 HBAR = units._hbar * units.J * units.s
 BOND = np.array([[0, 0, 0], [0.5, 0.6, 0.7]])
+
+
+def test_the_minimum_is_found_by_the_forces_where_rounding_roughens_the_energy():
+    def rough(positions):  # the complex step that gives the forces does not see it
+        return water_energy(positions) + 3e-3 * np.sin(1e7 * positions.real[..., 1, 0])
+
+    masses, smooth = atomic_masses(np.array([8, 1, 1])), Analytic([8, 1, 1], water_energy)
+    expected = find_minimum(smooth, WATER, masses)[0]
+    for start in expected.positions + 0.003 * np.random.default_rng(0).normal(size=(10, 3, 3)):
+        found = find_minimum(Analytic([8, 1, 1], rough), start, masses)[0]
+        np.testing.assert_allclose(found.frequencies, expected.frequencies, atol=0.1)
 
 
 def quadratic(frequencies, couplings):

@@ -138,11 +138,11 @@ def without_walls(surface: Surface) -> Surface:
 
 def find_minimum(surface: Surface, start: Array, masses: Array) -> tuple[Modes, float]:
     """The modes and the energy, in eV, at the minimum below (N, 3) `start`. Newton's method, which leaves saddles."""
-    positions = start - masses @ start / masses.sum()
+    positions, force = start - masses @ start / masses.sum(), np.inf
     for _ in range(300):
         (energy,), forces = surface.evaluate(positions[None], True)
         assert forces is not None
-        force = abs(forces).max()
+        force, before = abs(forces).max(), force
         modes = normal_modes(positions, surface.second_derivatives(positions[None])[0], masses)
         along = np.tensordot(modes.displacements, forces[0], 2) / WAVENUMBER / abs(modes.frequencies)
         along += np.where(along < 0, -0.5, 0.5) * (modes.frequencies < -_SOFTEST)
@@ -152,9 +152,11 @@ def find_minimum(surface: Surface, start: Array, masses: Array) -> tuple[Modes, 
         trials = modes.positions + step * min(1.0, _LONGEST / length) * 0.5 ** np.arange(5)[:, None, None]
         energies = surface.evaluate(trials, False)[0]
         # So near the minimum, rounding hides the fall in energy, and the force is the better guide.
-        if (length > 1e-3 and not energies.min() < energy) or (length < 1e-5 and force < _FORCE / 100):
+        by_energy = length > 1e-3 and energies.min() < energy
+        stalled = force >= before and (force < _FORCE or length > 1e-3)
+        if (stalled and not by_energy) or (length < 1e-5 and force < _FORCE / 100):
             break
-        positions = trials[energies.argmin() if length > 1e-3 else 0]
+        positions = trials[energies.argmin() if by_energy else 0]
     if surface.is_outside(modes.positions[None], np.array([energy]))[0]:
         raise ComputationError(
             "The optimisation ended outside the training data, in a hole or at a minimum that they do not cover. "
