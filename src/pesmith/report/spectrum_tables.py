@@ -67,12 +67,14 @@ def fact_rows(spectrum: Spectrum, unit: str = "cm-1") -> list[tuple[str, str]]:
         spectrum.coupling is not None and spectrum.coupling < len(solution.ranges)
     )
     std = "" if ground.std is None else f", std {_energy(ground.std, unit)}"
+    worst = max(fundamental.std or 0.0 for fundamental in spectrum.fundamentals)
+    own = f"; the fit adds standard deviations of up to {worst:.2g} cm-1" * (worst > spectrum.tolerance / 2)
     rows = [
         ("Molecule", molecule),
         ("Masses", "" if spectrum.modes is None else " ".join(f"{mass:.4f}" for mass in spectrum.modes.masses) + " u"),
         ("Dipole", "" if spectrum.dipole is None else f"{spectrum.dipole:.3f} debye at the minimum"),
         ("Method", f"{method}, {'with' if spectrum.watson else 'without'} Coriolis and Watson terms"),
-        ("Converged", f"{'to' if spectrum.converged else 'NOT to'} {spectrum.tolerance:g} cm-1{proviso}"),
+        ("Converged", f"{'to' if spectrum.converged else 'NOT to'} {spectrum.tolerance:g} cm-1{proviso}{own}"),
         ("Beyond data", f"{ground.outside:.0%} of the ground state's density" if (ground.outside or 0) > 0.005 else ""),
         ("Zero point", f"{_energy(ground.frequency, unit)} {unit} (change {_energy(ground.change, unit)}{std})"),
     ]

@@ -152,7 +152,8 @@ def _split(
     """The shuffled frames to train on, those to test on, and how they were told apart."""
     checked = check(data, forces=options.forces is not False)
     for note in checked.notes:
-        warnings.warn(note, PesmithWarning, stacklevel=3)
+        if "duplicates" not in note or find_grid(data) is None:  # a grid holds each point's mirror images
+            warnings.warn(note, PesmithWarning, stacklevel=3)
     frames = checked.data[np.random.default_rng(options.seed).permutation(len(checked.data))]
     if test is not None:
         if split != "random":
