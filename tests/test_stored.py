@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ase import Atoms
 from potentials import water_energy, water_forces
 
 import pesmith
+from pesmith.formats.source import source_text
 from pesmith.regression.settings import METHODS
 
 STORED = Path(__file__).parent / "stored"
@@ -32,6 +34,17 @@ def test_a_model_predicts_as_it_did(path):
     np.testing.assert_allclose(now.forces, then["forces"], atol=1e-5)
     assert abs(now.energy - then["truth"]) < 0.05
     assert surface.summary()["n_train"] > 0
+
+
+@pytest.mark.filterwarnings("ignore::pesmith.PesmithWarning")
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.pes")), ids=name)
+def test_a_model_of_every_kind_follows_a_trajectory_and_exports(path):
+    surface = pesmith.load(path)
+    atoms = Atoms(surface.numbers, surface.record.training.positions[0], calculator=surface.calculator())
+    for seed in range(3):
+        atoms.rattle(0.005, seed)
+        np.testing.assert_allclose(atoms.get_forces(), surface.predict(atoms).forces, atol=1e-4)
+    assert "double pesmith_energy(" in source_text(surface, "c")
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/*.run")), ids=name)

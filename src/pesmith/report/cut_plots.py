@@ -32,8 +32,9 @@ def plot_cuts(surface: Surface, cuts: list[Cut], zero: float, chosen: Units) -> 
             for left, right in stretches_outside:
                 axes.axvspan(left, right, color=SHADE, lw=0, zorder=0)
         top.set_xlim(x[0], x[-1])
-        if (~outside).sum() > 1 and (span := np.ptp(known := energy[~outside])):  # a steep wall would flatten the well
-            top.set_ylim(*np.clip(top.get_ylim(), known.min() - span / 2, known.max() + span))
+        if len(known := energy[~outside]) and (height := np.median(known) - known.min()):
+            # Twice the rise of a parabola within the data. A steep wall would flatten the well.
+            top.set_ylim(*np.clip(top.get_ylim(), known.min() - 2 * height, known.min() + 8 * height))
         if cut.unit == "degrees" and np.ptp(x) > 200:
             top.xaxis.set_major_locator(MultipleLocator(60))
         plots.append(embed(top, cut.title))
