@@ -77,3 +77,11 @@ def test_a_missing_point_or_an_option_means_an_ordinary_fit():
     assert pesmith.fit(data, descriptor="log").summary()["solver"] == "cholesky"
     with pytest.raises(pesmith.DataError, match="frame 5"):
         pesmith.fit(replace(data, energies=np.where(np.arange(len(data)) == 5, np.nan, data.energies)))
+
+
+def test_a_geometry_past_the_last_node_of_a_mode_is_outside():
+    data, steps = water_grid()
+    surface, centre = pesmith.fit(data), data.positions[~steps.any(axis=1)]
+    rims = data.positions[(np.abs(steps).sum(axis=1) == 4) & (np.count_nonzero(steps, axis=1) == 1)]
+    assert not surface.predict(data).outside.any()
+    assert surface.predict(centre + 1.2 * (rims - centre)).outside.all()

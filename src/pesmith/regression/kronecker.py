@@ -227,6 +227,11 @@ class GridMean:
         values, slopes = zip(*(bars.evaluate(x, gradient) for bars in self.orders), strict=True)
         return np.sum(values, axis=0) + self.offset, np.sum(slopes, axis=0)
 
+    def excludes(self, x: Array) -> np.ndarray:
+        """Whether a mode is past its last node by more than a tenth."""
+        nodes = 1.1 * self.orders[0].nodes
+        return ((x < nodes.min(axis=1)) | (x > nodes.max(axis=1))).any(axis=1)
+
     def hessian_products(self, x: Array, directions: Array) -> Array:
         size = x.shape[1]
         stepped = (x[:, None] + 1e-30j * np.eye(size)).reshape(-1, size)

@@ -12,7 +12,7 @@ from pesmith.molecule.descriptors import Descriptor
 from pesmith.molecule.duplicates import match
 from pesmith.molecule.symmetry import Symmetry
 from pesmith.records import stored
-from pesmith.regression.kronecker import GridVariance
+from pesmith.regression.kronecker import GridMean, GridVariance
 from pesmith.regression.model import Model
 from pesmith.surface.assessment import Assessment
 from pesmith.surface.base import Surface
@@ -165,6 +165,8 @@ class LearnedSurface(Surface):
             correction = self.model.mean.evaluate(self.descriptor.features(positions))[0]
             return surface.is_outside(arranged, energies - correction)
         outside = self.domain.excludes(positions, energies)
+        if isinstance(self.model.mean, GridMean):  # a grid's corners reach distances that its cuts do not
+            outside |= self.model.mean.excludes(self.descriptor.features(positions))
         return outside if self.wall is None else outside | (self.wall.energy(positions) > 0)
 
     def _numbering(self, positions: Array) -> Indices | None:
