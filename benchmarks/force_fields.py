@@ -21,6 +21,7 @@ import pesmith
 from pesmith import units
 
 MOLECULES = ("aspirin", "benzene", "ethanol", "malonaldehyde", "salicylic", "toluene")
+SGDML_MEMORY = 14  # GiB; if its estimate for the direct solver is larger, it iterates
 
 
 def rmd17(folder, molecule, part):
@@ -68,7 +69,7 @@ def sgdml(training, test, settings):
         return np.abs(kcal * forces.ravel() - frames.forces.ravel()).mean()
 
     def search():
-        trainer = GDMLTrain()
+        trainer = GDMLTrain(max_memory=SGDML_MEMORY)
         task, best = trainer.create_task(data, n, data, 0, sig=10), (np.inf, None)
         for sigma in settings.sigma or range(10, 100, 10):
             model = trainer.train(task | {"sig": sigma})
@@ -79,9 +80,10 @@ def sgdml(training, test, settings):
 
     logging.disable(logging.WARNING)
     seconds, model = spent(search)
+    remark = f"sigma {model['sig']}, {model['solver_name']}"
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "model.npz"), **model)
-        return error(model, test), seconds, SGDMLCalculator(Path(folder, "model.npz")), f"sigma {model['sig']}"
+        return error(model, test), seconds, SGDMLCalculator(Path(folder, "model.npz")), remark
 
 
 def measure(program, molecule, n, settings):
