@@ -1,5 +1,6 @@
 """Real outputs of Gaussian and ORCA, against PySCF, ASE and the files' own summaries; and jobs pieced from them."""
 
+import json
 import lzma
 import re
 import warnings
@@ -10,10 +11,12 @@ import ase.io
 import numpy as np
 import pytest
 from ase.units import Bohr, Hartree
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pesmith import DataError, InputError, PesmithWarning, fit, load, read
+from pesmith.cli import program
 
 WATER, VERBOSE, ORCA = (
     lzma.decompress((Path(__file__).parent / "outputs" / f"{name}.out.xz").read_bytes()).decode().replace("\r", "")
@@ -153,6 +156,8 @@ def test_files_at_different_levels_are_refused_and_frames_are_named_by_their_fil
     assert len(read(["a", "d"], energy_key="scf")) == 5
     with pytest.warns(PesmithWarning, match="Left out frame b@1: duplicates of frame a@1"):
         fit(read(["a", "b@1"])).save("model.pes")
+    shown = CliRunner().invoke(program, ["show", "a", "b@1", "--json"])
+    assert "Left out frame b@1" in json.loads(shown.stdout)["notes"][0]
     assert load("model.pes").record.training.files is None
 
 

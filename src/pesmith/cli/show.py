@@ -8,26 +8,30 @@ from pesmith.cli.running import Command, say, say_json
 
 
 @click.command(cls=Command)
-@click.argument("file")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--alf", metavar="RULE", help="List atomic local frames and their features: sequence or priority.")
 @options.reading
 @options.printing
-def show(file: str, alf: str | None, unit: str | None, as_json: bool, **reading: Any) -> None:
+def show(files: tuple[str, ...], alf: str | None, unit: str | None, as_json: bool, **reading: Any) -> None:
     """Describe a data file, a model, a run folder, an operator file or one of FEREBUS's files.
 
-    Data go through the check that precedes a fit. A run may be shown while it is being filled.
+    Data, of one file or of several joined, go through the check that precedes a fit.
+    A run may be shown while it is being filled.
     """
     import pesmith
     from pesmith.formats.models import holds_atom_models, holds_surface, holds_table_model
     from pesmith.formats.tables import NoGeometries, NoHeader
     from pesmith.report import inspection, tables
 
-    units = tables.Units.of(unit)
+    units, file = tables.Units.of(unit), files[0]
     if alf:
         from pesmith.report.ferebus_tables import describe_frames, frame_facts
 
-        facts = frame_facts(pesmith.read(file, labels=False, **reading), alf)
+        facts = frame_facts(pesmith.read(files, labels=False, **reading), alf)
         say_json(facts) if as_json else say(describe_frames(facts))
+    elif len(files) > 1:
+        facts = inspection.inspect_data(files, **reading)
+        say_json(facts) if as_json else say(tables.describe_data(facts, units))
     elif Path(file).is_dir() and not holds_atom_models(file):
         from pesmith.report.run_tables import describe_run, inspect_run
 

@@ -1,6 +1,7 @@
 """What a data file holds, and whether it could be fitted."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def inspect_table(source: str) -> dict[str, Any] | None:
     return None
 
 
-def inspect_data(source: PathLike, **reading: Any) -> dict[str, Any]:
+def inspect_data(source: PathLike | Sequence[PathLike], **reading: Any) -> dict[str, Any]:
     """Plain facts, in eV and Å. What would stop a fit is among the "notes", so long as the geometries open."""
     try:
         data, notes = read(source, **reading), []
