@@ -7,6 +7,8 @@ import warnings
 import numpy as np
 from common import row, timed
 from molecules import SINGLE_WELL, geometry
+from scipy.linalg import orthogonal_procrustes
+from scipy.optimize import linear_sum_assignment
 
 import pesmith
 from pesmith.molecule.modes import Modes
@@ -20,10 +22,21 @@ def dense(atoms, modes: Modes):
 
 
 def converged(atoms, found, given):
-    """The reference's fundamentals, with their largest standard deviation."""
     data = pesmith.sample(atoms, "xtb", grid=given.grid).data if given.grid else dense(atoms, found.modes)
-    best = pesmith.spectrum(pesmith.fit(data), tolerance=found.tolerance, coupling=given.coupling)
-    return np.array([f.frequency for f in best.fundamentals]), max(f.std for f in best.fundamentals)
+    return pesmith.spectrum(pesmith.fit(data), tolerance=found.tolerance, coupling=given.coupling)
+
+
+def differences(found, reference):
+    """Of each fundamental from that of the same mode, and the least overlap of two such modes.
+
+    Modes are numbered by their harmonic frequencies, so two that nearly coincide may change places between fits.
+    """
+    ours, theirs = found.modes, reference.modes
+    turn = orthogonal_procrustes(theirs.positions, ours.positions)[0]
+    overlaps = np.abs(np.tensordot(ours.vectors, theirs.vectors @ turn, ((1, 2), (1, 2))))
+    rows, same = linear_sum_assignment(overlaps, maximize=True)
+    own, other = (np.array([f.frequency for f in each.fundamentals]) for each in (found, reference))
+    return np.abs(own - other[same]), overlaps[rows, same].min()
 
 
 def main():
@@ -38,7 +51,7 @@ def main():
     warnings.simplefilter("ignore", pesmith.PesmithWarning)
     logging.basicConfig()
     logging.getLogger("pesmith.sampling.active").setLevel(logging.DEBUG if given.verbose else logging.WARNING)
-    row("molecule", "labels", "seed", "calls", "largest error, cm-1", "within 1 cm-1", "reference std", "seconds")
+    row("molecule", "labels", "seed", "calls", "largest error, cm-1", "within 1", "overlap", "reference std", "seconds")
     for name in given.molecules:
         atoms, reference = geometry(name), None
         for labels in given.labels:
@@ -51,12 +64,20 @@ def main():
                 except pesmith.Error as error:
                     row(name, labels, seed, f"refused: {error}")
                     continue
-                errors = np.abs([f.frequency for f in found.fundamentals] - reference[0])
+                (errors, overlap), std = differences(found, reference), max(f.std for f in reference.fundamentals)
                 within = f"{(errors < 1).sum()} of {len(errors)}"
-                row(name, labels, seed, found.single_points, errors.max(), within, reference[1], seconds)
+                row(name, labels, seed, found.single_points, errors.max(), within, overlap, std, seconds)
                 if given.verbose:
                     for fundamental, error in zip(found.fundamentals, errors, strict=True):
-                        row("", fundamental.frequency, error, fundamental.std, fundamental.change, fundamental.weight)
+                        row(
+                            "",
+                            fundamental.harmonic,
+                            fundamental.frequency,
+                            error,
+                            fundamental.std,
+                            fundamental.change,
+                            fundamental.weight,
+                        )
 
 
 if __name__ == "__main__":
