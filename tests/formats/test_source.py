@@ -158,6 +158,13 @@ def test_a_default_fit_to_exact_labels_agrees_despite_its_huge_weights(forces, t
         assert gaps[:, 0].max() < 5 * roughness(surface, positions) < 1e-6
 
 
+def test_a_pyramids_grid_has_an_energy_at_a_flat_geometry(tmp_path):
+    surface = grid("NH3")
+    flat = np.tile(surface.descriptor.origin * [1, 1, 0], (100, 1, 1))
+    found = run(surface, "c", flat, tmp_path)
+    assert found[:, 0] == pytest.approx(surface.evaluate(flat, False)[0], abs=1e-7) and np.abs(found[:, 1:]).max() < 50
+
+
 def test_a_calculator_on_a_grid_of_exact_labels_goes_on_past_its_first_geometry():
     data = water_grid()[0]
     surface = pesmith.fit(data)

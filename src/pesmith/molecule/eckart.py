@@ -25,7 +25,7 @@ def _polar(matrix: Array, planar: bool) -> Array:
     The cofactors share its singular vectors, and fill in the third singular value, which a plane lacks.
     """
     matrix = matrix / np.sqrt(np.sum(matrix * matrix))
-    determinant = _cofactors(matrix)[0] @ matrix[0]
+    determinant = _cofactors(matrix)[0] @ matrix[0] + 1e-100  # a flat geometry may take either sign
     turn = matrix + _cofactors(matrix) * (1.0 if planar else determinant / abs(determinant))
     for _ in range(_NEWTON_STEPS):
         turn = 0.5 * (turn + (cofactors := _cofactors(turn)) / (cofactors[0] @ turn[0]))
