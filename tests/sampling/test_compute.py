@@ -175,7 +175,7 @@ def test_a_lost_scheduler_is_named_and_the_run_goes_on_without_it(calls):
             assert process.poll() is None
             time.sleep(0.02)
 
-    write("water.xyz", Dataset(DATA.numbers, water_set(60).positions))
+    write("water.xyz", Dataset(DATA.numbers, water_set(200).positions))
     compute, dask = "compute water.xyz --level ase:calculators:slow -o run", "--host 127.0.0.1 --no-dashboard"
     with ExitStack() as stack, Path("dask.log").open("w") as log, Path("own.log").open("w") as own:
         scheduler = start(f"dask scheduler {dask} --port 0 --dashboard-address 127.0.0.1:0", log)
@@ -183,11 +183,11 @@ def test_a_lost_scheduler_is_named_and_the_run_goes_on_without_it(calls):
         address = re.search(r"Scheduler at: +(\S+)", Path("dask.log").read_text())[1]
         start(f"dask worker {address} {dask} --nthreads 1 --no-nanny", log)
         client = start(f"pesmith {compute} --cluster {address}", own)
-        wait_for(lambda: len(calls()) >= 10, client)
+        wait_for(lambda: calls() and inspect_run("run")["finished"], client)
         scheduler.kill()
         assert client.wait(120) == 1
     assert "connection to the cluster was lost" in (said := Path("own.log").read_text()) and "Traceback" not in said
-    assert run(f"{compute} --json")["reused"] > 0
+    assert run(f"{compute.replace('.xyz', '.xyz@:40')} --json")["reused"] > 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface as Linux does")
