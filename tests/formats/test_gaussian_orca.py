@@ -153,6 +153,8 @@ def test_files_at_different_levels_are_refused_and_frames_are_named_by_their_fil
         read(["a", "c"])
     with pytest.raises(DataError, match=r"the highest method is CC\(T\), not SCF"):
         read(["a", "d"])
+    with pytest.raises(DataError, match="the highest method"):
+        read(["a", "d"], energy_key="energy")
     assert len(read(["a", "d"], energy_key="scf")) == 5
     with pytest.warns(PesmithWarning, match="Left out frame b@1: duplicates of frame a@1"):
         fit(read(["a", "b@1"])).save("model.pes")
@@ -166,6 +168,8 @@ def test_the_displacements_of_a_numerical_hessian_are_no_results(opened):
     found, expected = opened(HEAD + STEPS[0] + 3 * displaced + END), opened(WATER)[:1]
     np.testing.assert_array_equal(found.energies, expected.energies)
     np.testing.assert_array_equal(found.forces, expected.forces)
+    with pytest.warns(PesmithWarning, match="did not finish"):
+        np.testing.assert_array_equal(opened(HEAD + STEPS[0] + displaced).forces, expected.forces)
 
 
 def test_forces_in_unknown_axes_and_pieced_energies_are_not_taken(opened):
@@ -199,11 +203,33 @@ def test_orcas_last_job_counts_at_one_geometry_and_mixed_levels_are_refused(open
     with pytest.warns(PesmithWarning, match="the last was taken"):
         data = opened(ORCA[: ORCA.index("ORCA GEOMETRY RELAXATION STEP")] + later + "ORCA TERMINATED NORMALLY")
     assert data.energies == pytest.approx([-614 * Hartree]) and data.forces is None
-    for more in (later, " Basis Dimension        Dim             ....   13\n"):
-        with pytest.raises(DataError, match="one level of theory"):
-            opened(ORCA + more)
+    with pytest.raises(DataError, match="one level of theory"):
+        opened(ORCA + later)
     with pytest.raises(DataError, match="both Gaussian and ORCA"):
         opened(WATER + ORCA)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("wB97M-V exchange", "B97M-V exchange", "functional is B97M-V, not wB97M-V"),
+        ("Functional name", "", "functional is none"),
+        ("....  475", "....  13", "basis functions is 13"),
+        ("\nFINAL SINGLE", "\nE(CCSD(T))   ...  -614.0\nFINAL SINGLE", r"correlated method is CCSD\(T\), not none"),
+    ],
+)
+def test_orcas_levels_are_told_apart_between_files_and_within_one(opened, tmp_path, old, new, named):
+    (first := tmp_path / "a.out").write_text(ORCA)
+    (second := tmp_path / "b.out").write_text(ORCA.replace(old, new))
+    with pytest.raises(DataError, match=named):
+        read([first, second])
+    with pytest.raises(DataError, match="one level of theory"):
+        opened(ORCA + second.read_text())
+
+
+def test_a_killed_run_of_orca_is_named_even_before_a_finished_one(opened):
+    with pytest.warns(PesmithWarning, match="left out 1 of its 6"):
+        assert np.isfinite(opened(ORCA[: ORCA.rindex("CARTESIAN GRADIENT")] + ORCA).forces).all()
 
 
 def test_an_optimisation_by_orca_has_forces_on_every_frame(opened):

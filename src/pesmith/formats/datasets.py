@@ -105,9 +105,8 @@ def _require_one_theory(
     contents: Contents, energy_key: str | None, name: str, theories: dict[tuple[tuple[str, str], ...], str]
 ) -> None:
     """With a key, a lower level's energies may be taken from the outputs of a higher."""
-    own = {
-        setting: value for setting, value in contents.theory.items() if not energy_key or setting != "highest method"
-    }
+    lower = (energy_key or "").lower() in ("scf", "mp", "cc")
+    own = {setting: value for setting, value in contents.theory.items() if not (lower and setting == "highest method")}
     for theory, other in theories.items():
         if unlike := difference(own, dict(theory)):
             raise DataError(f"Its level of theory is not that of {other}: {unlike}. A surface needs one level.")

@@ -101,7 +101,7 @@ def _points(text: str) -> list[Point]:
             owner, unit = (density, Debye / Bohr) if kind == "dipole" else (method, 1.0)
             dipole = unit * np.array([number(value) for value in found.groups()])
             point.dipoles[owner] = _turned(dipole, axes, point.positions, charge)
-    if any(0 < count < _FEWEST_STEPS for count in steps):
+    if any(0 < count < _FEWEST_STEPS for count in steps[: None if END in text else -1]):
         raise DataError("It has several SCF energies for one geometry. Use one level of theory in each job.")
     return points
 

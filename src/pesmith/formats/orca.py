@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 
 from pesmith.errors import DataError, PesmithWarning
+from pesmith.formats.contents import difference
 from pesmith.formats.log_points import FINAL, Log, Point, events
 from pesmith.molecule.dataset import atomic_number
 
@@ -25,19 +26,25 @@ _PATTERNS = {
     "dipole": rf"Total Dipole Moment +:{_VECTOR}",
 }
 _THEORY = {
-    "exchange functional": r"Exchange Functional +Exchange +\.+ +(\S+)",
-    "correlation functional": r"Correlation Functional +Correlation +\.+ +(\S+)",
     "number of basis functions": r"Basis Dimension +Dim +\.+ +(\d+)",
     "charge": _PATTERNS["charge"],
     "multiplicity": r"Multiplicity +Mult +\.+ +(\d+)",
+    "functional": r"(?:Functional +(?:Exchange|Correlation|name)|Fraction HF Exchange +ScalHFX) +\.+ +(\S+)",
+    "correlated method": r"\n(?:E\()?(MP2(?= TOTAL ENERGY)|MP3(?=\))|CCSD(?:\(T\))?(?=\)))",
 }
+_END = "ORCA TERMINATED NORMALLY"
 _OTHER_LEVEL = 1e-5  # hartree
 
 
-def _points(text: str, finished: bool) -> tuple[list[Point], bool]:
-    """With whether a geometry has energies at two levels. The later is kept."""
-    points: list[Point] = []
-    charge, origin, mixed, closing = 0, np.zeros(3), False, []
+def _theory(job: str) -> dict[str, str]:
+    """Nothing, if the job printed no settings."""
+    stated = {name: " + ".join(dict.fromkeys(re.findall(mark, job))) for name, mark in _THEORY.items()}
+    return {name: value or "none" for name, value in stated.items()} if stated["number of basis functions"] else {}
+
+
+def _extend(points: list[Point], text: str) -> bool:
+    """Add one run of the program. Returns whether a geometry had energies at two levels; the later is kept."""
+    charge, origin, mixed, closing, known, finished = 0, np.zeros(3), False, [], len(points), _END in text
     # MP2's own table is not known to hold the gradient of a dispersion correction.
     patterns = _PATTERNS | ({} if "Dispersion correction" in text else {"MP2 gradient": _MP2_GRADIENT})
     for kind, found in events(text, patterns.items()):
@@ -65,23 +72,26 @@ def _points(text: str, finished: bool) -> tuple[list[Point], bool]:
             origin = np.array(found.groups(), dtype=float)
         elif kind == "dipole":
             point.dipoles[FINAL] = np.array(found.groups(), dtype=float) + charge * origin
-    if not finished and len(points) > 1 and points[-2].gradients and not points[-1].gradients:
+    if not finished and len(points) > known + 1 and points[-2].gradients and not points[-1].gradients:
         points[-1].failed = True
     # An optimisation closes with an energy alone, a hair from its last step, which would keep a fit from using forces.
-    return [point for i, point in enumerate(points) if point.gradients or i not in closing], mixed
+    points[:] = [point for i, point in enumerate(points) if point.gradients or i not in closing]
+    return mixed
 
 
 def read(text: str, name: str) -> Log | None:
     """None for any other file."""
     if BANNER not in text[:100_000]:
         return None
-    finished = "ORCA TERMINATED NORMALLY" in text.rpartition(BANNER)[2]
-    points, mixed = _points(text, finished)
-    if finished and not any(point.energies for point in points):
+    runs = text.split(BANNER)[1:]
+    points: list[Point] = []
+    mixed = sum(_extend(points, run) for run in runs)
+    if _END in text and not any(point.energies for point in points):
         return None
-    stated = {setting: values for setting, mark in _THEORY.items() if (values := re.findall(mark, text))}
-    if len(points) > 1 and (mixed or any(len(set(values)) > 1 for values in stated.values())):
+    jobs = [job for run in runs for job in re.split(r"\$ +JOB NUMBER", run) if "FINAL SINGLE POINT ENERGY" in job]
+    theories = [theory for theory in map(_theory, jobs) if theory] or [{}]
+    if len(points) > 1 and (mixed or any(difference(theory, theories[0]) for theory in theories)):
         raise DataError("Its jobs are at several levels of theory. Use one level of theory in each file.")
     if mixed:
         warnings.warn(f"{name}: its jobs give several energies, and the last was taken.", PesmithWarning, stacklevel=2)
-    return Log(points, {setting: values[-1] for setting, values in stated.items()}, not finished)
+    return Log(points, theories[-1], not all(_END in run for run in runs))

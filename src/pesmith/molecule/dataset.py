@@ -54,7 +54,7 @@ class Dataset:
     forces : (n, N, 3), minus the gradient, in eV/Å, or None. NaN marks a frame that has none.
     frames : (n,) where each geometry stood in its file, counted from 0. Messages name frames by it.
     dipoles : (n, 3), in e Å and in the axes of the positions, or None. NaN marks a frame that has none.
-    files : (n,) the file of each frame, if several were joined; or None. Model files do not keep them.
+    files : (n,) the file of each frame, if several were joined; or None. Model files keep them only in notes.
     """
 
     numbers: Indices

@@ -96,8 +96,11 @@ def fit_rows(surface: LearnedSurface) -> list[tuple[str, str]]:
     ]
     if facts["baseline"]:
         rows.append(("Baseline", facts["baseline"]))
-    if facts["outliers"]:
-        rows.append(("Outliers", name_frames(facts["outliers"])))
+    if outliers := facts["outliers"]:
+        # The frames of joined files share their numbers.
+        frames = surface.record.training.frames.tolist()
+        joined = len(set(frames)) < len(frames)
+        rows.append(("Outliers", f"{len(outliers)}, named in the notes" if joined else name_frames(outliers)))
     if facts["dipole_error"] is not None:
         rows.append(("Dipoles", f"held-out RMS error {figure(facts['dipole_error'], 2)} e Å"))
     return rows
