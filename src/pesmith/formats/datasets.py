@@ -17,6 +17,7 @@ from pesmith.errors import DataError, InputError, PesmithWarning, choose, name_f
 from pesmith.files import PathLike, atomic_write
 from pesmith.formats import mlatom, sources, xyz
 from pesmith.formats.contents import Contents, difference
+from pesmith.formats.log_points import HIGHEST, LEVELS
 from pesmith.formats.text import naming
 from pesmith.molecule.dataset import Dataset, atom_order, atomic_number
 from pesmith.molecule.elements import check_order
@@ -105,8 +106,8 @@ def _require_one_theory(
     contents: Contents, energy_key: str | None, name: str, theories: dict[tuple[tuple[str, str], ...], str]
 ) -> None:
     """With a key, a lower level's energies may be taken from the outputs of a higher."""
-    lower = (energy_key or "").lower() in ("scf", "mp", "cc")
-    own = {setting: value for setting, value in contents.theory.items() if not (lower and setting == "highest method")}
+    lower = (energy_key or "").lower() in LEVELS
+    own = {setting: value for setting, value in contents.theory.items() if not (lower and setting == HIGHEST)}
     for theory, other in theories.items():
         if unlike := difference(own, dict(theory)):
             raise DataError(f"Its level of theory is not that of {other}: {unlike}. A surface needs one level.")

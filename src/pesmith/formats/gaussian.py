@@ -12,7 +12,7 @@ from ase.units import Bohr, Debye
 from pesmith.arrays import Array
 from pesmith.errors import DataError, PesmithWarning
 from pesmith.formats.contents import difference
-from pesmith.formats.log_points import Log, Point, events, highest
+from pesmith.formats.log_points import HIGHEST, OTHER_LEVEL, SAME, SEVERAL_SCF, Log, Point, events, highest
 from pesmith.formats.text import number
 
 _BANNER = r"Entering Gaussian System|This is part of the Gaussian\(R\)"
@@ -48,8 +48,6 @@ _THEORY = {
     "multiplicity": r"Multiplicity = *(\d+)",
 }
 _FEWEST_STEPS = 3  # of a numerical derivative, whose geometries are not printed
-_SAME = 1e-8  # hartree
-_OTHER_LEVEL = 1e-5  # hartree; more than convergence leaves between two runs at one geometry
 
 
 def _turned(dipole: Array, standard: Array, positions: Array, charge: int) -> Array:
@@ -79,7 +77,7 @@ def _points(text: str) -> list[Point]:
                 steps.append(0)
         previous = kind
         if points and kind == "SCF" and not replaceable:
-            steps[-1] += bool(steps[-1] or abs(number(found[1]) - points[-1].energies["SCF"]) > _SAME)
+            steps[-1] += bool(steps[-1] or abs(number(found[1]) - points[-1].energies["SCF"]) > SAME)
         if not points or steps[-1]:
             continue
         point = points[-1]
@@ -102,7 +100,7 @@ def _points(text: str) -> list[Point]:
             dipole = unit * np.array([number(value) for value in found.groups()])
             point.dipoles[owner] = _turned(dipole, axes, point.positions, charge)
     if any(0 < count < _FEWEST_STEPS for count in steps[: None if END in text else -1]):
-        raise DataError("It has several SCF energies for one geometry. Use one level of theory in each job.")
+        raise DataError(SEVERAL_SCF)
     return points
 
 
@@ -114,11 +112,11 @@ def _job(text: str) -> Log:
     if not (sound := [point for point in points if not point.failed]):
         return Log(points, stopped=stopped)
     theory = {name: found[1] for name, mark in _THEORY.items() if (found := re.search(mark, text))}
-    return Log(points, theory | {"highest method": highest(sound)}, stopped)
+    return Log(points, theory | {HIGHEST: highest(sound)}, stopped)
 
 
 def _agree(first: Point, second: Point) -> bool:
-    return all(abs(energy - second.energies.get(m, energy)) < _OTHER_LEVEL for m, energy in first.energies.items())
+    return all(abs(energy - second.energies.get(m, energy)) < OTHER_LEVEL for m, energy in first.energies.items())
 
 
 def _at_one_level(jobs: list[Log], theory: dict[str, str]) -> tuple[list[Point], int]:

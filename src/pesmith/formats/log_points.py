@@ -13,8 +13,12 @@ from pesmith.errors import DataError, PesmithWarning
 from pesmith.formats.contents import Contents, common_size, gather, select
 
 UNFINISHED = "A calculation in it did not converge or did not finish."
+SEVERAL_SCF = "It has several SCF energies for one geometry. Use one level of theory in each job."
+HIGHEST = "highest method"  # the setting of a level of theory
 FINAL = "final"  # for a method that is not known
-_LEVELS = ("scf", "mp", "cc")
+LEVELS = ("scf", "mp", "cc")
+SAME = 1e-8  # hartree
+OTHER_LEVEL = 1e-5  # hartree; more than convergence leaves between two runs at one geometry
 
 
 @dataclass
@@ -35,7 +39,7 @@ class Point:
     def record(self, method: str) -> dict[str, object]:
         """In eV and Å, with the forces and dipole of `method`."""
         hartree, bohr = units.energy("hartree"), units.length("bohr")
-        record: dict[str, object] = {_level(m): e * hartree for m, e in self.energies.items() if _level(m) in _LEVELS}
+        record: dict[str, object] = {_level(m): e * hartree for m, e in self.energies.items() if _level(m) in LEVELS}
         record["energy"] = self.energies.get(method, np.nan) * hartree
         if method in self.gradients:
             record["forces"] = -self.gradients[method] * hartree / bohr
@@ -92,6 +96,6 @@ def contents(log: Log, keep: slice, name: str) -> Contents:
         "eV",
         "Å",
         binding=True,
-        lower_levels=tuple(level for level in _LEVELS if level != _level(method)),
-        theory=log.theory | ({} if method == FINAL else {"highest method": method}),
+        lower_levels=tuple(level for level in LEVELS if level != _level(method)),
+        theory=log.theory | ({} if method == FINAL else {HIGHEST: method}),
     )

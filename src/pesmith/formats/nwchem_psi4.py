@@ -10,13 +10,12 @@ import numpy as np
 
 from pesmith import units
 from pesmith.errors import DataError
-from pesmith.formats.log_points import UNFINISHED, Log, Point, events
+from pesmith.formats.log_points import SAME, SEVERAL_SCF, UNFINISHED, Log, Point, events
 from pesmith.molecule.dataset import atomic_number
 
 _VALUE = r"[ \t=:]+(-\d+\.\d{6,})"
 _ROWS = r"[ \t-]+\n((?:[ \t]*\S.*\n)+)"  # under a rule, up to a blank line
 _VARIANTS = re.compile(r"SCS|SOS|VDW|\+T\(|\[T\]|REF|^SCF$")  # printed beside the energy that was asked for
-_SAME = 1e-8  # hartree
 
 
 @dataclass(frozen=True)
@@ -99,9 +98,9 @@ def _points(text: str, program: _Program) -> list[Point]:
         point = points[-1]
         point.ends_in_gradient &= kind not in ("scf", "correlated")
         if kind == "scf" and not displaced:
-            displaced = abs(point.energies.setdefault("SCF", float(found[1])) - float(found[1])) > _SAME
+            displaced = abs(point.energies.setdefault("SCF", float(found[1])) - float(found[1])) > SAME
             if displaced and (just_printed or not searching):
-                raise DataError("It has several SCF energies for one geometry. Use one level of theory in each job.")
+                raise DataError(SEVERAL_SCF)
             method, just_printed = method if displaced else "SCF", False
         elif kind == "gradient":
             table = np.array([line.split()[1 + element :] for line in found[1].splitlines()], dtype=float)
@@ -112,7 +111,7 @@ def _points(text: str, program: _Program) -> list[Point]:
             point.failed = True
         elif kind == "correlated" and not displaced and not _VARIANTS.search(found[1]):
             method, energy = found[1], float(found[2])
-            if abs(point.energies.pop(method, energy) - energy) > _SAME:  # run again with other settings
+            if abs(point.energies.pop(method, energy) - energy) > SAME:  # run again with other settings
                 point.gradients.pop(method, None)
             point.energies[method] = energy
         elif kind == "dipole" and not displaced:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pesmith.errors import DataError, PesmithWarning
 from pesmith.formats.contents import difference
-from pesmith.formats.log_points import FINAL, Log, Point, events
+from pesmith.formats.log_points import FINAL, OTHER_LEVEL, Log, Point, events
 from pesmith.molecule.dataset import atomic_number
 
 BANNER = "* O   R   C   A *"
@@ -33,7 +33,6 @@ _THEORY = {
     "correlated method": r"\n(?:E\()?(MP2(?= TOTAL ENERGY)|MP3(?=\))|CCSD(?:\(T\))?(?=\)))",
 }
 _END = "ORCA TERMINATED NORMALLY"
-_OTHER_LEVEL = 1e-5  # hartree
 
 
 def _theory(job: str) -> dict[str, str]:
@@ -58,7 +57,7 @@ def _extend(points: list[Point], text: str) -> bool:
             continue
         point = points[-1]
         if kind == "energy":
-            if abs(point.energies.get(FINAL, energy := float(found[1])) - energy) > _OTHER_LEVEL:
+            if abs(point.energies.get(FINAL, energy := float(found[1])) - energy) > OTHER_LEVEL:
                 point.gradients, mixed = {}, True
             point.energies[FINAL], point.failed = energy, bool(re.search("not.*converged", found[2]))
         elif kind in ("gradient", "MP2 gradient"):  # any after the first are of other states
