@@ -19,10 +19,19 @@ _NO_FORCES = "fit to the energies alone with --no-forces"
 
 @dataclass(frozen=True)
 class Checked:
-    """The frames fit for training, and the warnings that the caller should pass on."""
+    """The frames fit for training, and the warnings that the caller should pass on.
+
+    `duplicates` is the one among those that names repeated geometries, or "".
+    """
 
     data: Dataset
     notes: tuple[str, ...]
+    duplicates: str
+
+    @property
+    def grid_notes(self) -> tuple[str, ...]:
+        """A symmetric molecule's grid holds each point's mirror images, which are no fault there."""
+        return tuple(note for note in self.notes if note != self.duplicates)
 
 
 def check(data: Dataset, *, forces: bool = True) -> Checked:
@@ -44,14 +53,16 @@ def check(data: Dataset, *, forces: bool = True) -> Checked:
     if data.forces is not None:
         _require_physical(data, data.forces)
 
-    data, repeats = _distinct(data)
+    data, duplicates, conflicts = _distinct(data)
+    repeats = [note for note in (duplicates, conflicts) if note]
     _require_three(data, *repeats)
     energies = _energies(data)
     if np.ptp(energies) == 0:
         raise DataError("All the energies are equal. Check that --energy-key names the right value.")
     if data.forces is not None and (factor := force_factor(data.positions, energies, data.forces)) is not None:
         raise DataError(force_fault(factor))
-    return Checked(data, (*notes, *repeats, *scales.stiffness_notes(data.numbers, data.positions, energies)))
+    stiffness = scales.stiffness_notes(data.numbers, data.positions, energies)
+    return Checked(data, (*notes, *repeats, *stiffness), duplicates)
 
 
 def _energies(data: Dataset) -> Array:
@@ -115,8 +126,8 @@ def force_fault(factor: float) -> str:
     return " ".join(faults)
 
 
-def _distinct(data: Dataset) -> tuple[Dataset, list[str]]:
-    """The first copy of each geometry, or none where its copies disagree; and notes on what was left out."""
+def _distinct(data: Dataset) -> tuple[Dataset, str, str]:
+    """The first copy of each geometry, or none where its copies disagree; and a note, or "", on each kind left out."""
     found = match(data, data)
     _, first, group = np.unique(found.index, return_index=True, return_inverse=True)
     energies = _energies(data)
@@ -130,9 +141,9 @@ def _distinct(data: Dataset) -> tuple[Dataset, list[str]]:
     original = first[group]
     repeated = (original != np.arange(len(data))) & ~conflicting
 
-    notes = []
+    duplicates = conflicts = ""
     if repeated.any():
-        notes.append(
+        duplicates = (
             f"Left out {data.name(repeated)}: duplicates of "
             f"{data.name(np.unique(original[repeated]))}, up to rotation, reflection and "
             "exchange of like atoms. Copies would make the held-out errors look too small."
@@ -143,8 +154,8 @@ def _distinct(data: Dataset) -> tuple[Dataset, list[str]]:
         gap = f"energies {gaps[members].max():.3g} eV apart"
         if force_gaps[members].max() > _FORCE_CONFLICT:
             gap += f" and forces {force_gaps[members].max():.3g} eV/Å apart"
-        notes.append(
+        conflicts = (
             f"Left out {data.name(conflicting)}: conflicting labels on the same geometry. "
             f"At worst, {data.name(members)} have {gap}."
         )
-    return data[~(repeated | conflicting)], notes
+    return data[~(repeated | conflicting)], duplicates, conflicts

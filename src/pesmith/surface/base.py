@@ -138,7 +138,7 @@ class Surface(ABC):
     def test(self, data: Dataset, *, baseline: "Dataset | Surface | None" = None) -> Assessment:
         """The errors on labelled frames. Forces are judged on the frames that have them."""
         energies = require_test_labels(data)
-        if len(data.frames[seen := self._trained_on(data)]):
+        if (seen := self._trained_on(data)).any():
             message = f"The surface was trained on test {data.name(seen)}, so these errors flatter it."
             warnings.warn(message, PesmithWarning, stacklevel=2)
         found = self.predict(data, forces=data.forces is not None, baseline=baseline)

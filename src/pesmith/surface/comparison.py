@@ -151,9 +151,9 @@ def _split(
 ) -> tuple[Dataset, Dataset, str]:
     """The shuffled frames to train on, those to test on, and how they were told apart."""
     checked = check(data, forces=options.forces is not False)
-    for note in checked.notes:
-        if "duplicates" not in note or find_grid(data) is None:  # a grid holds each point's mirror images
-            warnings.warn(note, PesmithWarning, stacklevel=3)
+    grid = find_grid(data) if checked.duplicates or split == "grid" else None
+    for note in checked.notes if grid is None else checked.grid_notes:
+        warnings.warn(note, PesmithWarning, stacklevel=3)
     frames = checked.data[np.random.default_rng(options.seed).permutation(len(checked.data))]
     if test is not None:
         if split != "random":
@@ -163,7 +163,7 @@ def _split(
     if split == "random":
         count = min(_MOST_TESTED, len(frames) - most if 0 < most < len(frames) else max(1, len(frames) // 5))
         return frames[count:], frames[:count], "a random split"
-    if (grid := find_grid(data)) is None or not grid.interior().any():
+    if grid is None or not grid.interior().any():
         raise DataError("--split grid needs an n-mode grid with at least 8 points an axis, all in one orientation.")
     left_out = match(frames, data[grid.interior()]).index >= 0
     return frames[~left_out], frames[left_out], "the interior of the half grid, left out"

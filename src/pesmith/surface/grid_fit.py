@@ -146,8 +146,7 @@ def learn_grid(data: Dataset, found: CompleteGrid, options: FitOptions, note: Ca
     chance = np.random.default_rng(options.seed).permutation(len(data))[:_KEPT]
     kept = np.unique(np.concatenate([[found.centre], found.frames[0].ravel(), chance]))
     sample = replace(data[kept], forces=None)
-    # A symmetric molecule's grid holds each point's mirror images, which are no fault here.
-    note(*(text for text in check(sample).notes if "duplicates" not in text))
+    note(*check(sample).grid_notes)
     with serial_blas():
         orders = _fit_orders(found, data.energies - data.energies[found.centre])
         errors, variances = (values[kept] for values in _left_out(found, orders, len(data)))
