@@ -1,6 +1,5 @@
 """Running single points in other processes, here or on a Dask cluster. Workers never see the store."""
 
-import asyncio
 import logging
 import os
 import re
@@ -124,7 +123,9 @@ def queue_cluster(description: str) -> Any:
 
 def _is_news(record: logging.LogRecord) -> bool:
     """Dask logs a traceback for each connection that breaks. One plain error says the same."""
-    return not (record.exc_info and isinstance(record.exc_info[1], OSError | asyncio.CancelledError))
+    from asyncio import CancelledError  # every worker process imports this module
+
+    return not (record.exc_info and isinstance(record.exc_info[1], OSError | CancelledError))
 
 
 class DaskPool:
